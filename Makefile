@@ -1,0 +1,74 @@
+# Every target sets up what it needs in .venv; only Python 3.11+ and make are assumed.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+READY := .venv/.ready
+NOTEBOOKS ?= $(sort $(wildcard book/*.ipynb))
+# Kernels are started as "python", which must be the one in .venv.
+export PATH := $(BIN):$(PATH)
+
+.DEFAULT_GOAL := help
+.PHONY: help book test lint test-unit test-notebooks test-site test-models test-install
+.PHONY: lab refresh data mutants reseed bench pdf pins clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' Makefile
+
+$(READY): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11 ...")'
+	test -x "$(BIN)/pip" || $(PYTHON) -m venv .venv
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check uv
+	"$(BIN)/uv" pip install --quiet --python "$(BIN)/python" -r requirements.txt -e .
+	touch $@
+
+book: $(READY) ## Execute the chapters and build the site in _build/html
+	rm -rf _build/html _build/.doctrees
+	"$(BIN)/jupyter-book" build . --all -W -n --keep-going -q
+	@echo "Open file://$(CURDIR)/_build/html/index.html"
+
+test: lint test-unit test-notebooks ## Run lint, test-unit and test-notebooks
+
+lint: $(READY) ## Run ruff on all code and notebooks, and mypy on attnlib
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+
+test-unit: $(READY) ## Run the unit tests and doctests
+	"$(BIN)/pytest" -q --doctest-modules attnlib tests \
+		--ignore tests/book --ignore tests/models --ignore tests/install
+
+test-notebooks: $(READY) ## Re-run the chapters and compare their outputs (nbval)
+	"$(BIN)/pytest" -q --nbval --nbval-current-env $(NOTEBOOKS)
+
+test-site: $(READY) _build/html/index.html ## Test the site and JupyterLab in Chromium
+	"$(BIN)/pytest" -q tests/book
+
+_build/html/index.html: _config.yml _toc.yml $(shell find book attnlib -type f ! -path '*/.*' ! -name '*.pyc')
+	$(MAKE) book
+
+# pip and not uv: where a CPU build of torch is configured, it is pip that knows.
+.venv/.models: $(READY) requirements-models.txt
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check -r requirements-models.txt
+	touch $@
+
+test-models: .venv/.models ## Test capture on real models (installs torch, downloads models)
+	"$(BIN)/pytest" -q tests/models
+
+test-install: $(READY) ## Test attnlib from a wheel, from git and on the oldest dependencies
+	"$(BIN)/pytest" -q tests/install
+
+lab: $(READY) ## Open the book in JupyterLab
+	"$(BIN)/jupyter" lab book/intro.ipynb
+
+refresh: $(READY) ## Re-execute the chapters and store their text outputs
+	"$(BIN)/python" -m tools.refresh $(NOTEBOOKS)
+
+data: .venv/.models ## Regenerate book/data from the real models
+	"$(BIN)/python" -m tools.make_data
+
+pins: $(READY) ## Resolve requirements.in and pyproject.toml into requirements.txt
+	"$(BIN)/uv" pip compile --quiet pyproject.toml requirements.in --universal \
+		--python-version 3.11 --no-annotate --custom-compile-command "make pins" \
+		-o requirements.txt
+
+clean: ## Remove what was built, but not .venv
+	rm -rf _build

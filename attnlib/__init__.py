@@ -1,0 +1,47 @@
+"""Spectra and sampling errors of softmax attention.
+
+The names below are public, as are those that `attnlib.plots` and
+`attnlib.explorers` list in ``__all__``. Every other module is private.
+"""
+
+from attnlib.attention import attend, attention_matrix
+from attnlib.claims import ClaimError, check, check_below, check_rejects
+from attnlib.spectrum.bulk import BulkLaw
+from attnlib.spectrum.finite_size import outlier_probability, regime
+from attnlib.spectrum.marchenko_pastur import MarchenkoPastur
+from attnlib.spectrum.normalizer import decompose
+from attnlib.spectrum.sampling import sample_attention
+from attnlib.spectrum.silverstein import bulk_edge, silverstein_map
+from attnlib.spectrum.svd import singular_values
+from attnlib.spectrum.tracy_widom import tracy_widom
+from attnlib.tokens.errors import l2_error, sample_l2_error
+from attnlib.tokens.gaussian_head import GaussianHead
+from attnlib.tokens.one_dimension import attend_1d
+from attnlib.tokens.rates import guaranteed_exponent, sharp_exponent
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BulkLaw",
+    "ClaimError",
+    "GaussianHead",
+    "MarchenkoPastur",
+    "attend",
+    "attend_1d",
+    "attention_matrix",
+    "bulk_edge",
+    "check",
+    "check_below",
+    "check_rejects",
+    "decompose",
+    "guaranteed_exponent",
+    "l2_error",
+    "outlier_probability",
+    "regime",
+    "sample_attention",
+    "sample_l2_error",
+    "sharp_exponent",
+    "silverstein_map",
+    "singular_values",
+    "tracy_widom",
+]

@@ -1,0 +1,153 @@
+"""How a chapter asserts what it says: each check prints one line, or raises."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from attnlib._validation import Array, real_array, scalar
+
+# Below this tolerance a residual is rounding error, which differs between
+# processors, so the line reports a bound instead of the value.
+_ROUNDING_LEVEL = 1e-5
+_MOST_VALUES_SHOWN = 4
+
+
+class ClaimError(AssertionError):
+    """Raised when the numbers contradict a claim."""
+
+
+def check(
+    claim: str,
+    observed: ArrayLike,
+    expected: ArrayLike,
+    *,
+    rtol: float = 0,
+    atol: float = 0,
+) -> None:
+    """Assert ``|observed - expected| <= atol + rtol * |expected|`` in every entry.
+
+    Parameters
+    ----------
+    claim : str
+        The label of a statement in the book, which may be followed by a colon and
+        a few words on what is compared.
+    observed : array_like
+        What was measured.
+    expected : array_like
+        What the claim predicts: one number, or one for each observed value.
+    rtol, atol : float, optional
+        Relative and absolute tolerance.
+
+    Raises
+    ------
+    ClaimError
+        If the claim fails. It is an `AssertionError`.
+    ValueError
+        If a side is empty or not finite, or the shapes differ.
+
+    Examples
+    --------
+    >>> check("edge-sticking", 1.77, 1.79, rtol=0.03)
+    ✓ edge-sticking | predicted 1.79 | observed 1.77 | tolerance 3%
+    """
+    observed, expected = _sides(observed, "expected", expected)
+    allowed, tolerance = _tolerance(expected, rtol, atol)
+    excess = np.abs(observed - expected) - allowed
+    holds = bool((excess <= 0).all())
+    if holds and max(rtol, atol) <= _ROUNDING_LEVEL:
+        predicted = _show(expected) if expected.size == 1 else f"{expected.size} values"
+        sides = f"predicted {predicted} | observed the same"
+    else:
+        sides = _both_sides("predicted", expected, observed, excess, holds)
+    _report(claim, holds, f"{sides} | tolerance {tolerance}")
+
+
+def check_below(claim: str, observed: ArrayLike, bound: ArrayLike) -> None:
+    """Assert ``observed <= bound`` in every entry.
+
+    The arguments and errors are those of :func:`check`.
+
+    Examples
+    --------
+    >>> check_below("normalizer-decay", 0.21, 0.5)
+    ✓ normalizer-decay | at most 0.5 | observed 0.21
+    """
+    observed, bound = _sides(observed, "bound", bound)
+    holds = bool((observed <= bound).all())
+    _report(
+        claim, holds, _both_sides("at most", bound, observed, observed - bound, holds)
+    )
+
+
+def check_rejects(
+    claim: str,
+    observed: ArrayLike,
+    wrong: ArrayLike,
+    *,
+    rtol: float = 0,
+    atol: float = 0,
+) -> None:
+    """Assert that :func:`check` would fail with `wrong` as its prediction.
+
+    This shows that a tolerance is tight enough to tell two answers apart. With
+    arrays, one entry outside the tolerance is enough.
+
+    Examples
+    --------
+    >>> check_rejects("edge-sticking", 1.77, 1.14, rtol=0.03)
+    ✓ edge-sticking | rejects 1.14 | observed 1.77 | tolerance 3%
+    """
+    observed, wrong = _sides(observed, "wrong", wrong)
+    allowed, tolerance = _tolerance(wrong, rtol, atol)
+    excess = np.abs(observed - wrong) - allowed
+    holds = bool((excess > 0).any())
+    verb = "rejects" if holds else "does not reject"
+    sides = _both_sides(verb, wrong, observed, excess, holds)
+    _report(claim, holds, f"{sides} | tolerance {tolerance}")
+
+
+def _sides(observed: ArrayLike, name: str, other: ArrayLike) -> tuple[Array, Array]:
+    observed, other = real_array("observed", observed), real_array(name, other)
+    if observed.size == 0:
+        raise ValueError("observed is empty, so there is nothing to check")
+    if other.ndim and other.shape != observed.shape:
+        raise ValueError(
+            f"{name} must be one number or have the shape of observed, "
+            f"{observed.shape}; got {other.shape}"
+        )
+    return observed.ravel(), other.ravel()
+
+
+def _tolerance(reference: Array, rtol: float, atol: float) -> tuple[Array, str]:
+    rtol, atol = scalar("rtol", rtol, 0), scalar("atol", atol, 0)
+    parts = []
+    if rtol:
+        parts.append(f"{100 * rtol:.3g}%" if rtol >= 1e-3 else f"{rtol:.2g} relative")
+    if atol:
+        parts.append(f"±{atol:.2g}")
+    return atol + rtol * np.abs(reference), " and ".join(parts) or "0"
+
+
+def _both_sides(
+    verb: str, reference: Array, observed: Array, excess: Array, holds: bool
+) -> str:
+    digits, note = (3 if holds else 15), ""
+    if observed.size > _MOST_VALUES_SHOWN:
+        note = f" (worst of {observed.size})"
+        worst = [excess.argmax()]
+        reference = np.broadcast_to(reference, observed.shape)[worst]
+        observed = observed[worst]
+    return (
+        f"{verb} {_show(reference, digits)} | observed {_show(observed, digits)}{note}"
+    )
+
+
+def _show(values: Array, digits: int = 3) -> str:
+    return ", ".join(f"{value + 0.0:.{digits}g}" for value in values)
+
+
+def _report(claim: str, holds: bool, details: str) -> None:
+    if not isinstance(claim, str):
+        raise TypeError(f"claim must be a label such as 'edge-sticking'; got {claim!r}")
+    if not holds:
+        raise ClaimError(f"✗ {claim} | {details}")
+    print(f"✓ {claim} | {details}")

@@ -1,0 +1,1 @@
+"""Part I: the singular values of a random attention matrix."""

@@ -1,0 +1,1 @@
+"""Part II: how attention over a finite context approaches its limit."""

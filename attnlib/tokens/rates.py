@@ -1,0 +1,37 @@
+"""Exponents alpha in the decay E_n ≈ n^-alpha."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from attnlib._validation import in_range
+
+
+@np.errstate(over="ignore")
+def guaranteed_exponent(tau: ArrayLike) -> Any:
+    r"""Return :math:`1/(2(1+32\tau^2))`, the proved exponent, for `tau` ≥ 0.
+
+    See :doc:`/book/10-local-to-global`.
+
+    Examples
+    --------
+    >>> print(guaranteed_exponent(0.125))
+    0.3333333333333333
+    """
+    return (0.5 / (1 + 32 * in_range("tau", tau, 0) ** 2))[()]
+
+
+@np.errstate(over="ignore")
+def sharp_exponent(tau: ArrayLike) -> Any:
+    r"""Return :math:`\min(1/2, 1/(1+2\tau^2))`, the typical exponent, for `tau` ≥ 0.
+
+    It is proved below :math:`\tau=1/\sqrt2` and heuristic from there on. See
+    :doc:`/book/11-true-rate`.
+
+    Examples
+    --------
+    >>> sharp_exponent([0.5, 1, 2]).round(3)
+    array([0.5  , 0.333, 0.111])
+    """
+    return np.minimum(0.5, 1 / (1 + 2 * in_range("tau", tau, 0) ** 2))[()]

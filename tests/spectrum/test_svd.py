@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.linalg import block_diag, svdvals
+
+from attnlib import sample_attention, singular_values
+
+A = sample_attention(600, 300, 0.5, rng=0)
+MATRICES = {
+    "attention": A,
+    "wide and strided": A[:450, ::-1],
+    "tall": A[:, :450],
+    "nearly uniform": sample_attention(600, 300, 1e-6, rng=0),
+    "repeated values": block_diag(*[A[:200, :200]] * 3),
+    "repeated above a continuum": np.diag(np.r_[[5] * 4, np.linspace(0, 4.9, 500)]),
+    "identity": np.eye(450),
+    "rank one": np.ones((450, 450)),
+    "zero": np.zeros((450, 450)),
+    "tiny": 1e-200 * A,
+}
+
+
+@pytest.mark.parametrize("name", MATRICES)
+def test_top_values_equal_the_full_svd(name):
+    expected = svdvals(MATRICES[name])[:6]
+    top = singular_values(MATRICES[name], 6)
+    assert_allclose(top, expected, rtol=1e-10, atol=1e-13 * expected[0])
+
+
+@pytest.mark.parametrize("beta", [0.1, 0.5, 2])
+def test_float32(beta):
+    matrix = sample_attention(800, 200, beta, dtype=np.float32, rng=1)
+    assert_allclose(singular_values(matrix, 6), svdvals(matrix.astype(float))[:6], 1e-5)
+
+
+def test_batches():
+    assert singular_values([np.eye(2), 3 * np.eye(2)], 1).tolist() == [[1], [3]]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "k", "message"),
+    [
+        ([1, 2], None, "matrix must have rows"),
+        ([[np.nan]], None, "matrix must be finite"),
+        (np.eye(2), 3, "k must be between 1 and 2"),
+        (np.full((2, 2), 1e308), None, "overflows"),
+    ],
+)
+def test_bad_input(matrix, k, message):
+    with pytest.raises(ValueError, match=message):
+        singular_values(matrix, k)

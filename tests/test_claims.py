@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from attnlib import ClaimError, check, check_below, check_rejects
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: check("c", 1.04, 1, rtol=0.03),
+        lambda: check("c", 0.96, 1, rtol=0.03),
+        lambda: check("c", [1, 1, 1, 1, 1, 2], 1, atol=0.5),
+        lambda: check("c", 1 + 1e-15, 1),
+        lambda: check_below("c", [0, 2], 1),
+        lambda: check_rejects("c", 1.01, 1, rtol=0.03),
+    ],
+)
+def test_false_claims_raise(call, capsys):
+    with pytest.raises(ClaimError, match="✗ c"):
+        call()
+    assert capsys.readouterr().out == ""
+
+
+def test_rounding_residuals_are_not_printed(capsys):
+    check("c", 3e-16, 0, atol=1e-12)
+    check("c", -1e-17, 0, atol=1e-12)
+    first, second = capsys.readouterr().out.splitlines()
+    assert first == second == "✓ c | predicted 0 | observed the same | tolerance ±1e-12"
+
+
+def test_small_numbers_with_a_loose_tolerance_are_printed(capsys):
+    check("c", 1.1e-50, 1e-50, rtol=0.2)
+    assert "observed 1.1e-50" in capsys.readouterr().out
+
+
+def test_long_arrays_report_their_worst_entry(capsys):
+    check("c", [1, 1.1, 1, 0.8, 1], 1, atol=0.3)
+    assert "observed 0.8 (worst of 5)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("function", [check, check_below, check_rejects])
+@pytest.mark.parametrize(
+    ("observed", "other", "message"),
+    [
+        (np.nan, 1, "NaN"),
+        (1, np.inf, "inf"),
+        ([], 1, "empty"),
+        ([1, 1], [[1], [1]], "shape"),
+    ],
+)
+def test_meaningless_comparisons_never_pass(function, observed, other, message):
+    with pytest.raises(ValueError, match=message):
+        function("c", observed, other)
+
+
+def test_negative_tolerance():
+    with pytest.raises(ValueError, match="rtol"):
+        check_rejects("c", 1, 1, rtol=-1)

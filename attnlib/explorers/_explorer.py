@@ -1,0 +1,67 @@
+"""The base class of the explorers."""
+
+import html
+import json
+from typing import Any, ClassVar
+
+import anywidget
+from matplotlib.figure import Figure
+from traitlets import Dict, Unicode, default
+
+from attnlib.explorers._bundle import bundle, read
+from attnlib.explorers._parameters import as_call, parameters, settings
+from attnlib.explorers._picture import picture
+
+
+class Explorer(anywidget.AnyWidget):
+    """A widget that ``static/<_kind>.js`` draws, with or without a kernel.
+
+    A subclass declares its parameters, from which the controls follow, and draws in
+    `_draw` the picture for readers without JavaScript.
+    """
+
+    _kind: ClassVar[str]
+    _hint: ClassVar[str]  # one sentence on what to try
+    _alt: ClassVar[str]  # what the picture shows
+
+    _esm = Unicode().tag(sync=True)
+    _css = Unicode(read("explorer.css")).tag(sync=True)
+    _spec = Dict().tag(sync=True)
+
+    def __init__(self, **traits: Any) -> None:
+        # Traitlets would only warn about a misspelt keyword, and then ignore it.
+        for name in traits:
+            if not self.has_trait(name):
+                raise TypeError(
+                    f"{type(self).__name__} has no parameter {name!r}; "
+                    f"its parameters are {', '.join(parameters(self))}"
+                )
+        super().__init__(**traits)
+
+    def __repr__(self) -> str:
+        return as_call(type(self).__name__, self)
+
+    @default("_esm")
+    def _default_esm(self) -> str:
+        return bundle(f"{self._kind}.js")
+
+    @default("_spec")
+    def _default_spec(self) -> dict[str, Any]:
+        controls = [{"name": k, **v.control} for k, v in parameters(self).items()]
+        return {"kind": self._kind, "hint": self._hint, "controls": controls}
+
+    def _draw(self, figure: Figure) -> None:
+        raise NotImplementedError
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        """Add HTML that needs no kernel; Jupyter prefers the widget beside it."""
+        data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
+        state = html.escape(json.dumps({"_spec": self._spec, **settings(self)}))
+        data["text/html"] = (
+            f"<style>{self._css}</style>"
+            f'<div class="attn-static" data-kind="{self._kind}" data-state="{state}">'
+            f"{picture(self._draw, f'{self._alt} Drawn for {self!r}.')}</div>"
+            f'<script type="module">{self._esm}\n'
+            f'mountWithoutKernel(widget, "{self._kind}");</script>'
+        )
+        return data, metadata

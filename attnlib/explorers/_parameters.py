@@ -1,0 +1,92 @@
+"""Traits that know their range, and the control that stands for them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from traitlets import HasTraits, TraitError, TraitType
+
+from attnlib._validation import count, scalar
+
+
+class Parameter(TraitType[Any, Any]):
+    """A trait with a control. `control` describes it to whatever draws it."""
+
+    def __init__(self, default: Any, **control: Any) -> None:
+        super().__init__(default)
+        self.control = control
+        self.tag(sync=True)
+
+
+class Number(Parameter):
+    """A number in [low, high], whose slider adds `step` or multiplies by `factor`."""
+
+    def __init__(
+        self,
+        default: float,
+        low: float,
+        high: float,
+        label: str,
+        *,
+        step: float | None = None,
+        factor: float | None = None,
+        whole: bool = False,
+    ) -> None:
+        super().__init__(
+            default,
+            label=label,
+            low=low,
+            high=high,
+            step=step,
+            factor=factor,
+            whole=whole,
+        )
+
+    def validate(self, obj: Any, value: Any) -> float:
+        convert = count if self.control["whole"] else scalar
+        low, high = self.control["low"], self.control["high"]
+        try:
+            return convert(str(self.name), value, low, high)
+        except (TypeError, ValueError) as error:
+            raise TraitError(str(error)) from None
+
+
+class Seed(Number):
+    """The seed of the random draws. Its control is a button that adds one."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 0, 2**32 - 1, "Resample", whole=True)
+        self.control["button"] = True
+
+
+class Choice(Parameter):
+    """One of a few names; the first by default."""
+
+    def __init__(self, options: Iterable[str], label: str) -> None:
+        names = tuple(options)
+        super().__init__(names[0], label=label, options=names)
+
+    def validate(self, obj: Any, value: Any) -> str:
+        options = self.control["options"]
+        if not isinstance(value, str) or value not in options:
+            raise TraitError(f"{self.name} must be one of {options}; got {value!r}")
+        return value
+
+
+def parameters(widget: HasTraits) -> dict[str, Parameter]:
+    """Return the parameters of a widget, in the order of their declaration."""
+    return {
+        name: trait
+        for cls in reversed(type(widget).__mro__)
+        for name, trait in vars(cls).items()
+        if isinstance(trait, Parameter)
+    }
+
+
+def settings(widget: HasTraits) -> dict[str, Any]:
+    """Return the current value of each parameter."""
+    return {name: getattr(widget, name) for name in parameters(widget)}
+
+
+def as_call(name: str, widget: HasTraits) -> str:
+    """Return the call that makes this widget: a repr that is the same in every run."""
+    return f"{name}({', '.join(f'{k}={v!r}' for k, v in settings(widget).items())})"

@@ -1,0 +1,91 @@
+"""The explorer of chapter 7."""
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import optimize, special
+
+from attnlib import plots
+from attnlib._validation import Array
+from attnlib.explorers._explorer import Explorer
+from attnlib.explorers._parameters import Number
+from attnlib.spectrum.bulk import BulkLaw
+from attnlib.spectrum.finite_size import _score_tail
+from attnlib.spectrum.silverstein import bulk_edge
+
+_SIZES, _BETAS = (1e2, 1e16), (0.25, 3.5)
+_TINTS = ["#cce3f0", "#f7dfcc"]
+_LABELS = [("edge", 1e12, 0.7), ("outliers", 1e8, 2.5), ("no bulk", 150, 3.3)]
+
+
+class VisibilityExplorer(Explorer):
+    r"""The edge against the outlier of the largest entry, and the three regimes.
+
+    The outlier and the map are heuristic. See :doc:`/book/07-when-the-limit-shows`.
+
+    Parameters
+    ----------
+    beta : float, default 1.5
+        Inverse temperature, from 0.25 to 3.5.
+    rho : float, default 1
+        Tokens per head dimension, from 0.125 to 64.
+    n_tokens : float, default 10000
+        The number of tokens :math:`\ell`, from 100 to 1e16.
+    """
+
+    _kind = "visibility"
+    _hint = (
+        "Raise ℓ until the outlier sinks back into the edge, then add 0.25 to β "
+        "and see how much further you must go."
+    )
+    _alt = (
+        "The predicted second singular value against the number of tokens, and a map "
+        "of the regimes edge, outliers and no bulk by number of tokens and β."
+    )
+
+    beta = Number(1.5, *_BETAS, "inverse temperature β", step=0.05)
+    rho = Number(1, 0.125, 64, "shape ρ = ℓ/p", factor=2**0.25)
+    n_tokens = Number(1e4, *_SIZES, "tokens ℓ", factor=10**0.1)
+
+    def _draw(self, figure: Figure) -> None:
+        left, right = figure.subplots(1, 2, sharex=True)
+        law, sizes = BulkLaw(self.beta, self.rho), np.geomspace(*_SIZES, 29)
+        scores = np.array(
+            [[top_score(n, self.rho, u) for n in sizes] for u in (0.05, 0.5, 0.95)]
+        )
+        outliers = law.outlier(spike(sizes, self.beta, scores))
+        low, median, high = np.where(sizes > law.edge, outliers, np.nan)
+        left.fill_between(sizes, low, high, color="C1", alpha=0.2, linewidth=0)
+        left.loglog(sizes, median, color="C1", label="predicted, with 90% band")
+        left.axhline(law.edge, color="C0", label="edge $E_+$")
+        left.axvline(self.n_tokens, color="black", linewidth=1)
+        left.set(xlabel=r"tokens $\ell$", ylabel=r"$\ell\,s_2^2$", xlim=_SIZES)
+        left.set_ylim(law.edge / 2, 10 * np.nanmax(high))
+        left.legend(loc="upper right")
+
+        betas = np.linspace(*_BETAS, 131)
+        thresholds = np.array([BulkLaw(b, self.rho).spike_threshold for b in betas])
+        excess = np.log(spike(sizes, betas[:, None], scores[2]) / thresholds[:, None])
+        right.contourf(sizes, betas, excess, [-1e3, 0, 1e3], colors=_TINTS)
+        right.fill_betweenx(betas, 1, bulk_edge(betas, self.rho), color="0.85")
+        right.plot(self.n_tokens, self.beta, "o", color="black", clip_on=False)
+        right.set(xlabel=r"tokens $\ell$", ylabel=r"$\beta$", ylim=_BETAS)
+        for name, n, beta in _LABELS:
+            plots.label(name, n, beta, ax=right)
+
+
+def top_score(n: float, rho: float, level: float) -> float:
+    """Return a quantile of the largest of the n² scores, taken as independent."""
+    tail = -math.expm1(math.log(level) / n**2)
+
+    def excess(score: float) -> float:
+        return math.log(max(_score_tail(score, n / rho), 1e-300) / tail)
+
+    return float(optimize.brentq(excess, 1, 30, xtol=1e-9))
+
+
+def spike(n: Array | float, beta: Array | float, score: Array | float) -> Array:
+    """Return the strength theta² of the entry that has this score."""
+    weight = special.expit(beta * score - beta**2 / 2 - np.log(n - 1))
+    return np.asarray(n * (weight - 1 / n) ** 2)

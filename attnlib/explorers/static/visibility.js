@@ -1,0 +1,117 @@
+// The outlier that the largest entry makes, and the map of the three regimes.
+
+import { BulkLaw } from "./bulk.js";
+import { explorer } from "./explorer.js";
+import { bisect, geomspace, largest, linspace, remember } from "./numerics.js";
+import { outlierProbability, spike, topScore } from "./outliers.js";
+import { Plot } from "./plot.js";
+import { formatFixed, formatNumber } from "./text.js";
+
+const SIZE_RANGE = [1e2, 1e16];
+const BETA_RANGE = [0.25, 3.5];
+const SIZES = geomspace(...SIZE_RANGE, 71);
+const BETAS = linspace(...BETA_RANGE, 40);
+const RARE = 0.05;
+const REGIME_COLORS = { edge: "blue", outliers: "red", "no bulk": "muted" };
+
+/** All that depends on ρ alone: three quantiles of the top score, and the borders. */
+const survey = remember((rho) => {
+  const scores = [RARE, 0.5, 1 - RARE].map((u) =>
+    SIZES.map((n) => topScore(n, rho, u)),
+  );
+  // An outlier stops being rare when the upper quantile crosses the threshold.
+  const lastEdge = SIZES.map((n, i) => {
+    const crosses = (beta) =>
+      spike(n, beta, scores[2][i]) > new BulkLaw(beta, rho).spikeThreshold;
+    return bisect(crosses, BETA_RANGE[0], 2.5, 24);
+  });
+  return { scores, lastEdge, firstBulk: BETAS.map((b) => new BulkLaw(b, rho).edge) };
+});
+
+export function compute({ beta, rho, n_tokens: n }) {
+  const law = new BulkLaw(beta, rho);
+  const { scores, lastEdge, firstBulk } = survey(rho);
+  const withBulk = (values) => values.filter((_, i) => SIZES[i] > law.edge);
+  const result = {
+    edge: law.edge,
+    sizes: withBulk(SIZES),
+    quantiles: scores.map((row) =>
+      withBulk(SIZES.map((size, i) => law.outlier(spike(size, beta, row[i])))),
+    ),
+    lastEdge,
+    firstBulk,
+  };
+  if (law.edge >= n) return { ...result, regime: "no bulk" };
+  const probability = outlierProbability(n, beta, law);
+  return {
+    ...result,
+    probability,
+    regime: probability > RARE ? "outliers" : "edge",
+    median: law.outlier(spike(n, beta, topScore(n, rho, 0.5))),
+  };
+}
+
+function draw(parameters, [left, right], set) {
+  const { beta, n_tokens: n } = parameters;
+  const result = compute(parameters);
+  const { edge, sizes, quantiles, regime, median, probability } = result;
+  const x = { domain: SIZE_RANGE, log: true, title: "tokens ℓ" };
+  const hasBulk = regime !== "no bulk";
+
+  const rise = Math.max(largest(quantiles[2]) / edge, 3);
+  const range = [edge / rise ** 0.16, edge * rise ** 1.35];
+  const plot = new Plot(left, {
+    label: "The edge and the predicted outlier against the number of tokens",
+    x,
+    y: { domain: range, log: true, title: "ℓs_{2}^{2}" },
+  });
+  if (edge > SIZE_RANGE[0])
+    plot.rect([1, edge], range, { color: "muted", opacity: 0.25 });
+  const band = { color: "red", width: 9, opacity: 0.2 };
+  plot.band(sizes, quantiles[0], quantiles[2], band);
+  plot.line(sizes, quantiles[1], { color: "red", width: 2 });
+  plot.hline(edge, { color: "blue", width: 2 });
+  plot.vline(n, { width: 1, dash: "2 3" });
+  plot.text(x.domain[1], edge, "edge E_{+}", { anchor: "end", color: "blue", dy: 12 });
+  plot.legend(
+    [
+      ["predicted median", { color: "red", width: 2 }],
+      ["90% of draws", band],
+    ],
+    { right: true },
+  );
+  if (hasBulk) plot.marker(n, median);
+
+  const map = new Plot(right, {
+    label: "Map of the regimes edge, outliers and no bulk",
+    x,
+    y: { domain: BETA_RANGE, title: "inverse temperature β" },
+  });
+  const level = (beta) => SIZES.map(() => beta);
+  map.band(SIZES, level(0), result.lastEdge, { color: "blue", opacity: 0.2 });
+  map.band(SIZES, result.lastEdge, level(4), { color: "red", opacity: 0.2 });
+  map.line(SIZES, result.lastEdge, { color: "blue", width: 1.2 });
+  const corner = [
+    [1, ...result.firstBulk, 1],
+    [0, ...BETAS, 4],
+  ];
+  map.polygon(...corner, { color: "paper", opacity: 1 });
+  map.polygon(...corner, { color: "muted", opacity: 0.25 });
+  map.line(result.firstBulk, BETAS, { color: "muted", width: 1.2 });
+  map.text(1e12, 0.8, "edge", { anchor: "middle", halo: false });
+  map.text(1e10, 2.6, "outliers", { anchor: "middle", halo: false });
+  map.text(100, 3.3, "no bulk", { dx: 5, halo: false });
+  map.marker(n, beta, { radius: 6, hollow: true });
+  map.onDrag((n_tokens, beta) => set({ n_tokens, beta }));
+
+  const percent = (chance) => `${formatFixed(100 * chance, 1)}%`;
+  return [
+    ["regime", regime, REGIME_COLORS[regime]],
+    ["edge E_{+}", formatNumber(edge), "blue"],
+    ["median ℓs_{2}^{2} (heuristic)", hasBulk ? formatNumber(median) : "none", "red"],
+    ["chance of an outlier", hasBulk ? percent(probability) : "none"],
+  ];
+}
+
+const widget = explorer(["half", "half"], draw);
+export default widget;

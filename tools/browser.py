@@ -1,0 +1,46 @@
+"""Find and launch the machine's own Chromium; Playwright's is a download."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+
+from playwright.sync_api import Browser, sync_playwright
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# Left alone, Chromium calls home at every start.
+_FLAGS = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+)
+
+
+def find_chromium() -> str:
+    """Return the program that the variable CHROMIUM names, or else one on PATH."""
+    if setting := os.environ.get("CHROMIUM"):
+        if path := shutil.which(setting):
+            return path
+        raise FileNotFoundError(f"CHROMIUM is {setting!r}, which is not a program")
+    for name in _NAMES:
+        if path := shutil.which(name):
+            return path
+    raise FileNotFoundError(
+        f"Chromium is needed, and none of {', '.join(_NAMES)} is on PATH. Install it "
+        "(on Debian: apt-get install chromium), or set CHROMIUM to the path of "
+        "Chromium or Chrome."
+    )
+
+
+@contextlib.contextmanager
+def chromium() -> Iterator[Browser]:
+    """Run a headless Chromium for the length of a ``with`` block."""
+    path = find_chromium()
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path, args=_FLAGS) as browser,
+    ):
+        yield browser

@@ -17,7 +17,7 @@ class TiltingExplorer(Explorer):
 
     Parameters
     ----------
-    x1, x2 : float, default 1.4 and -0.4
+    x1, x2 : float, default 2 and -0.6
         The coordinates of the query, from -2.5 to 2.5.
     n : int, default 512
         The number of tokens, from 8 to 2048.
@@ -38,8 +38,8 @@ class TiltingExplorer(Explorer):
         "the weights along the direction of the query under the tilted density."
     )
 
-    x1 = Number(1.4, -2.5, 2.5, "query x₁", step=0.05)
-    x2 = Number(-0.4, -2.5, 2.5, "query x₂", step=0.05)
+    x1 = Number(2, -2.5, 2.5, "query x₁", step=0.05)
+    x2 = Number(-0.6, -2.5, 2.5, "query x₂", step=0.05)
     n = Number(512, 8, 2048, "tokens n", factor=2**0.25, whole=True)
     correlation = Number(0.6, -0.9, 0.9, "correlation", step=0.05)
     seed = Seed()

@@ -70,7 +70,7 @@ function draw(parameters, [left, right]) {
   plot.text(1, values[0], "Perron value", { color: "red", dx: 9, dy: -10 });
 
   return [
-    ["tokens ℓ, dimension p", `${TOKENS}, ${p}`],
+    ["ℓ × p", `${TOKENS} × ${p}`],
     ["Perron value s_{1}", formatFixed(values[0], 3), "red"],
     ["next value s_{2}", formatFixed(values[1], 3), "blue"],
     ["ℓs_{2}^{2}", formatFixed(TOKENS * values[1] ** 2), "blue"],

@@ -34,14 +34,13 @@ function draw({ n, tau }, [host]) {
   plot.hline(level, { width: 1, dash: "2 3" }, [0, radius]);
   plot.marker(radius, level, { radius: 5.5 });
   plot.text(radius, FLOOR, "R_{n}", { dx: 5 });
-  plot.legend(
-    [
-      ["central: exp(8τ^{2}R^{2})/√n", { color: "red", width: 2 }],
-      ["tail: exp(−R^{2}/4)", { color: "blue", width: 2 }],
-      ["their sum", bound],
-    ],
-    { right: true },
-  );
+  plot.text(0, central(0), "central: exp(8τ^{2}R^{2})/√n", {
+    color: "red",
+    dx: 8,
+    dy: 15,
+  });
+  plot.text(0, 1, "tail: exp(−R^{2}/4)", { color: "blue", dx: 8, dy: -17 });
+  plot.legend([["their sum", bound]], { right: true });
   return [
     ["they meet at R_{n}", formatFixed(radius)],
     ["both are then", formatNumber(level)],

@@ -4,7 +4,7 @@ import { makeControl, snap } from "./controls.js";
 import { element } from "./text.js";
 
 /**
- * Make an anywidget. `panels` lists "half" or "wide" for each panel.
+ * Make an anywidget. `panels` gives the size of each panel, as in explorer.css.
  * `draw(values, hosts, set)` fills the hosts of the panels and returns the live numbers
  * as [label, text, color]; `set({ name: value })` moves controls, as dragging does.
  */
@@ -15,7 +15,7 @@ export function explorer(panels, draw) {
     root.dataset.kind = kind;
     const bar = element("div", "attn-controls");
     const grid = element("div", "attn-panels");
-    const numbers = element("dl", "attn-numbers");
+    const numbers = element("div", "attn-numbers");
     const hosts = panels.map((size) => element("div", `attn-panel attn-${size}`));
     grid.append(...hosts);
     root.append(element("p", "attn-hint", hint), bar, grid, numbers);
@@ -73,9 +73,9 @@ export function explorer(panels, draw) {
 }
 
 function liveNumber([label, text, color = "ink"]) {
-  const [pair, value] = [element("div"), element("dd", "", text)];
+  const [pair, value] = [element("div"), element("div", "attn-number", text)];
   value.style.color = `var(--attn-${color})`;
-  pair.append(element("dt", "", label), value);
+  pair.append(element("div", "attn-name", label), value);
   return pair;
 }
 

@@ -72,6 +72,7 @@ function draw(parameters, [left, right]) {
     anchor: "middle",
     color: "muted",
     halo: false,
+    dy: -12,
   });
   guides(graph);
   for (const { qs, xs } of result.branches) graph.line(qs, xs, { width: 1.2 });
@@ -102,7 +103,7 @@ function draw(parameters, [left, right]) {
   plot.legend(
     [
       ["bulk law ν", styles.exact],
-      ["Marchenko–Pastur", styles.guess],
+      ["Marchenko–Pastur guess", styles.guess],
     ],
     { right: true, bottom: true },
   );
@@ -114,7 +115,7 @@ function draw(parameters, [left, right]) {
   return [
     ["edge E_{+}", formatNumber(top.x, 4), "red"],
     ["reached at q*", formatNumber(top.q, 4)],
-    ["Marchenko–Pastur edge", formatNumber(guessEdge, 4)],
+    ["edge of the guess", formatNumber(guessEdge, 4)],
     ["gap", hasGap ? gap.join(" to ") : "none", "red"],
     ["gap opens at ρ", formatNumber(result.opening, 4)],
   ];

@@ -35,9 +35,9 @@ function drawPlane(host, { x1, x2, correlation }, result, set) {
   const ticks = [-4, -2, 0, 2, 4];
   const plot = new Plot(host, {
     label: "Tokens sized by their weight, with the query and the tilted Gaussian",
-    x: { domain: [-5, 5], ticks, title: "first coordinate" },
-    y: { domain: [-5, 5], ticks, title: "second coordinate" },
-    height: 340,
+    x: { domain: [-4.8, 4.8], ticks, title: "first coordinate" },
+    y: { domain: [-4.8, 4.8], ticks, title: "second coordinate" },
+    height: 390,
     square: true,
     right: 4,
   });
@@ -50,7 +50,7 @@ function drawPlane(host, { x1, x2, correlation }, result, set) {
       ),
     );
   // Area is weight, above a floor that keeps a weightless token visible.
-  const radius = weights.map((weight) => Math.sqrt(0.6 + 600 * weight));
+  const radius = weights.map((weight) => Math.sqrt(0.9 + 700 * weight));
   plot.dots(...columns(tokens), { color: "blue", opacity: 0.45, radius });
   plot.line(...ellipse([0, 0], 2), { color: "muted", width: 1, dash: "5 4" });
   plot.polygon(...ellipse(limit, 2), { color: "red", opacity: 0.07 });
@@ -85,9 +85,9 @@ function drawProfile(host, { x1, x2, correlation }, { tokens, weights, limit }) 
   const top = 1.25 * Math.max(0.6, 0.4 / deviation, largest([...bars.values()]));
   const plot = new Plot(host, {
     label: "The weights along the direction of the query, under the tilted density",
-    x: { domain: [-4, 9], title: "position along the query" },
+    x: { domain: [-4, 9], ticks: [-3, 0, 3, 6, 9], title: "position along the query" },
     y: { domain: [0, top], title: "density" },
-    height: 340,
+    height: 390,
   });
   const weighted = { color: "blue", opacity: 0.45, width: 9 };
   for (const [bar, height] of bars) {
@@ -125,5 +125,5 @@ function draw(parameters, [left, right], set) {
   ];
 }
 
-const widget = explorer(["half", "half"], draw);
+const widget = explorer(["major", "minor"], draw);
 export default widget;

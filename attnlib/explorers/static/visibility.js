@@ -21,9 +21,11 @@ const survey = remember((rho) => {
   );
   // An outlier stops being rare when the upper quantile crosses the threshold.
   const lastEdge = SIZES.map((n, i) => {
-    const crosses = (beta) =>
-      spike(n, beta, scores[2][i]) > new BulkLaw(beta, rho).spikeThreshold;
-    return bisect(crosses, BETA_RANGE[0], 2.5, 24);
+    const hidden = (beta) => {
+      const law = new BulkLaw(beta, rho);
+      return law.edge >= n || spike(n, beta, scores[2][i]) > law.spikeThreshold;
+    };
+    return bisect(hidden, ...BETA_RANGE, 26);
   });
   return { scores, lastEdge, firstBulk: BETAS.map((b) => new BulkLaw(b, rho).edge) };
 });
@@ -75,7 +77,7 @@ function draw(parameters, [left, right], set) {
   plot.text(x.domain[1], edge, "edge E_{+}", { anchor: "end", color: "blue", dy: 12 });
   plot.legend(
     [
-      ["predicted median", { color: "red", width: 2 }],
+      ["median (heuristic)", { color: "red", width: 2 }],
       ["90% of draws", band],
     ],
     { right: true },
@@ -108,8 +110,8 @@ function draw(parameters, [left, right], set) {
   return [
     ["regime", regime, REGIME_COLORS[regime]],
     ["edge E_{+}", formatNumber(edge), "blue"],
-    ["median ℓs_{2}^{2} (heuristic)", hasBulk ? formatNumber(median) : "none", "red"],
-    ["chance of an outlier", hasBulk ? percent(probability) : "none"],
+    ["median ℓs_{2}^{2}", hasBulk ? formatNumber(median) : "none", "red"],
+    ["chance of outlier", hasBulk ? percent(probability) : "none"],
   ];
 }
 

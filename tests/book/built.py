@@ -1,0 +1,43 @@
+"""The built site, and a browser page that reports what goes wrong on it."""
+
+import contextlib
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SITE = Path(os.environ.get("BOOK_SITE") or ROOT / "_build" / "html").resolve()
+PAGES = sorted((SITE / "book").rglob("*.html"))
+DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 800}
+
+
+def settle(page):
+    """Wait for two frames: one in which a change is noticed and one that draws it."""
+    page.evaluate(
+        "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+    )
+
+
+@contextlib.contextmanager
+def watched_page(browser, origin="file:", **options):
+    """Yield a page and its complaints. Requests beyond `origin` never leave."""
+    complaints = {"outside requests": [], "missing files": [], "script errors": []}
+
+    def refuse(route):
+        complaints["outside requests"].append(route.request.url)
+        route.abort()
+
+    def on_failure(request):
+        if request.url.startswith("file:"):
+            complaints["missing files"].append(request.url)
+
+    def on_console(message):
+        if message.type == "error" and "Failed to load resource" not in message.text:
+            complaints["script errors"].append(message.text)
+
+    with browser.new_context(**{"viewport": DESKTOP, **options}) as context:
+        context.route(lambda url: not url.startswith((origin, "blob:")), refuse)
+        page = context.new_page()
+        page.on("requestfailed", on_failure)
+        page.on("console", on_console)
+        page.on("pageerror", lambda e: complaints["script errors"].append(str(e)))
+        yield page, complaints

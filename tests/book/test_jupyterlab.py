@@ -1,0 +1,104 @@
+"""The same objects as widgets, in a real JupyterLab with a real kernel."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+from tests.book.built import watched_page
+
+CELLS = [
+    "import ipywidgets\n"
+    "from attnlib.explorers import *\n"
+    "first, second = SilversteinExplorer(), AttentionExplorer()\n"
+    "ipywidgets.link((first, 'beta'), (second, 'beta'))\n"
+    "display(first, second)",
+    "print('Python has', first.beta, second.beta)",
+    "first.rho = 1",
+    "bench = spectrum_workbench(n_tokens=64)\nbench",
+    "print('The mask is', bench.mask)",
+]
+PATIENCE = 90  # seconds, for a kernel that starts on a busy machine
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """Serve a notebook of CELLS, with no one's settings; yield the server's details."""
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    cells = [nbformat.v4.new_code_cell(source) for source in CELLS]
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
+    nbformat.write(notebook, tmp_path / "test.ipynb")
+    folders = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
+    environment = {name: str(tmp_path / name) for name in [*folders, "IPYTHONDIR"]}
+    command = [
+        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
+        *("--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"),
+        "--LabApp.news_url=None",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    environment["JUPYTER_TOKEN"] = secrets.token_hex()
+    server = subprocess.Popen(command, cwd=tmp_path, env={**os.environ, **environment})
+    try:
+        # The server writes this page once it listens, after the file of its details.
+        runtime, deadline = tmp_path / folders[-1], time.monotonic() + PATIENCE
+        while not any(runtime.glob("jpserver-*-open.html")):
+            assert server.poll() is None, "JupyterLab stopped"
+            assert time.monotonic() < deadline, "JupyterLab did not start"
+            time.sleep(0.2)
+        yield json.loads(next(runtime.glob("jpserver-*.json")).read_text())
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def run_cell(page, index):
+    page.evaluate(
+        """async index => {
+            jupyterapp.shell.currentWidget.content.activeCellIndex = index;
+            await jupyterapp.commands.execute("notebook:run-cell");
+        }""",
+        index,
+    )
+
+
+def test_values_travel_between_the_page_and_python(browser, lab):
+    tall = {"width": 1280, "height": 3000}  # JupyterLab draws only the cells in view
+    with watched_page(browser, lab["url"], viewport=tall) as (page, complaints):
+        page.set_default_timeout(1000 * PATIENCE)
+        expect.set_options(timeout=1000 * PATIENCE)
+        page.goto(f"{lab['url']}lab/tree/test.ipynb?token={lab['token']}")
+        page.wait_for_function(
+            """() => window.jupyterapp?.shell.currentWidget
+                ?.sessionContext?.session?.kernel?.status === "idle"
+            """
+        )
+        outputs = page.locator(".jp-OutputArea-output")
+
+        run_cell(page, 0)
+        first = page.locator(".attn-explorer[data-kind=silverstein]")
+        second = page.locator(".attn-explorer[data-kind=attention]")
+        first.locator("[name=beta]").focus()
+        for value in "0.51", "0.52", "0.53":  # JupyterLab must leave the focus there
+            page.keyboard.press("ArrowRight")
+            expect(second.locator(".attn-value").first).to_have_text(value)
+        run_cell(page, 1)
+        expect(outputs.filter(has_text="Python has")).to_contain_text("0.53 0.53")
+
+        expect(first.locator(".attn-panels")).to_contain_text("gap")
+        run_cell(page, 2)
+        expect(first.locator(".attn-panels")).not_to_contain_text("gap")
+
+        run_cell(page, 3)
+        page.get_by_label("mask", exact=True).select_option("causal")
+        expect(outputs.get_by_alt_text("mask='causal'")).to_be_visible()
+        run_cell(page, 4)
+        expect(outputs.filter(has_text="The mask is")).to_contain_text("causal")
+
+        assert not complaints["outside requests"]

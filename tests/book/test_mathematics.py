@@ -1,0 +1,139 @@
+"""What the explorers' JavaScript computes, against attnlib. This needs no site."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import attnlib
+from attnlib.explorers import AttentionExplorer
+from attnlib.explorers._bundle import bundle
+from attnlib.explorers._random import normals
+from attnlib.explorers._visibility import spike, top_score
+
+
+def assert_close(actual, desired, atol=0):
+    np.testing.assert_allclose(actual, desired, rtol=1e-6, atol=atol)
+
+
+def grid(**axes):
+    return pytest.mark.parametrize(list(axes), list(itertools.product(*axes.values())))
+
+
+@pytest.fixture(scope="module")
+def compute(browser):
+    """Call ``compute`` in the very module that a widget ships."""
+    with browser.new_page() as page:
+        modules = {}
+
+        def call(kind, then="result", **parameters):
+            if kind not in modules:
+                modules[kind] = page.evaluate_handle(
+                    """source => import(URL.createObjectURL(
+                        new Blob([source], {type: "text/javascript"})))""",
+                    bundle(f"{kind}.js"),
+                )
+            return modules[kind].evaluate(
+                f"(module, p) => {{ const result = module.compute(p); return {then} }}",
+                parameters,
+            )
+
+        yield call
+
+
+@grid(beta=[0, 0.05, 1, 3], rho=[0.25, 1.19, 32], seed=[2**32 - 1])
+def test_attention(compute, beta, rho, seed):
+    result = compute("attention", beta=beta, rho=rho, seed=seed)
+    matrix, p = AttentionExplorer(beta=beta, rho=rho, seed=seed)._matrix()
+    assert_close(result["matrix"], matrix)
+    # The first value is at least 1; through AA' the tiny ones are not relatively exact.
+    assert_close(result["values"], attnlib.singular_values(matrix), atol=1e-6)
+    assert_close(result["edge"], attnlib.bulk_edge(beta, 128 / p) if beta else 0)
+
+
+@grid(beta=[0.2, 0.5, 1, 1.5], rho=[0.125, 0.958, 1, 1.04, 2.49, 2.5, 5.1, 32])
+def test_silverstein(compute, beta, rho):
+    result, law = compute("silverstein", beta=beta, rho=rho), attnlib.BulkLaw(beta, rho)
+    assert_close(np.ravel(result["support"])[1:], np.ravel(law.intervals)[1:])
+    assert_close(result["critical"][-1]["q"], law.q_star)
+    for graph in result["branches"] + result["falls"]:
+        assert_close(graph["xs"], attnlib.silverstein_map(graph["qs"], beta, rho))
+    for graph in result["falls"]:
+        assert (np.diff(graph["xs"]) < 0).all()
+    for piece in result["exact"]:
+        assert_close(piece["density"], law.pdf(piece["xs"]))
+    mean, guess = law.moment(1), result["guess"]
+    wishart = attnlib.MarchenkoPastur(1).pdf(np.array(guess["xs"]) / mean) / mean
+    assert_close(guess["density"], wishart)
+    around = result["opening"] * np.array([1 - 1e-6, 1 + 1e-6])
+    assert [len(attnlib.BulkLaw(beta, r).intervals) for r in around] == [1, 2]
+
+
+@grid(rho=[0.125, 1, 64], beta=[0.25, 0.75, 1, 1.5, 3.5], n=[100, 1e3, 1e6, 1e11, 1e16])
+def test_visibility(compute, rho, beta, n):
+    result = compute("visibility", beta=beta, rho=rho, n_tokens=float(n))
+    law = attnlib.BulkLaw(beta, rho)
+    assert_close(result["edge"], law.edge)
+    assert result["regime"] == attnlib.regime(n, n / rho, beta)
+    if result["regime"] != "no bulk":
+        chance = attnlib.outlier_probability(n, n / rho, beta)
+        assert_close(result["probability"], chance, atol=1e-200)  # beyond, underflow
+        median = law.outlier(spike(n, beta, top_score(n, rho, 0.5)))
+        assert_close(result["median"], median)
+    size = result["sizes"][0]
+    scores = np.array([top_score(size, rho, u) for u in (0.05, 0.5, 0.95)])
+    first = [quantile[0] for quantile in result["quantiles"]]
+    assert_close(first, law.outlier(spike(size, beta, scores)))
+
+
+@pytest.mark.parametrize("rho", [0.125, 1, 8, 16, 64])
+def test_the_map_has_the_borders_of_regime(compute, rho):
+    result = compute("visibility", beta=1, rho=rho, n_tokens=100)
+    for n, border in zip(np.geomspace(1e2, 1e16, 71), result["lastEdge"], strict=True):
+        below = np.linspace(0.25, border * (1 - 1e-6), 3)
+        assert {attnlib.regime(n, n / rho, beta) for beta in below} == {"edge"}
+        assert attnlib.regime(n, n / rho, border * (1 + 1e-6)) != "edge"
+    assert_close(
+        result["firstBulk"], attnlib.bulk_edge(np.linspace(0.25, 3.5, 40), rho)
+    )
+
+
+@grid(x=[(0, 0), (2.5, 2.5), (-1, 2)], n=[8, 2048], correlation=[-0.9, 0, 0.6])
+def test_tilting(compute, x, n, correlation):
+    result = compute("tilting", x1=x[0], x2=x[1], n=n, correlation=correlation, seed=3)
+    head = attnlib.GaussianHead(np.eye(2), cov=[[1, correlation], [correlation, 1]])
+    tokens = normals(3, 0, 2 * n).reshape(n, 2) @ np.linalg.cholesky(head.cov).T
+    weights = attnlib.attention_matrix([x], tokens, scale=1)[0]
+    assert_close(result["tokens"], tokens)
+    assert_close(result["weights"], weights)
+    assert_close(result["output"], head.empirical(x, tokens))
+    assert_close(result["limit"], head.population(x))
+    assert_close(result["effective"], 1 / (weights @ weights))
+
+
+@grid(n=[8, 91, 16384], tau=[0, 0.3, 0.7, 1, 2], seed=[0, 11])
+def test_context(compute, n, tau, seed):
+    result, x = compute("context", n=n, tau=tau, seed=seed), np.linspace(-4, 4, 161)
+    assert len(result["contexts"]) == 5
+    for stream, context in enumerate(result["contexts"]):
+        tokens = normals(seed, stream, 16384)
+        outputs = attnlib.attend_1d(x, tokens[:n], tau)
+        weighted = (outputs - tau * x) ** 2 * stats.norm.pdf(x)
+        assert_close(context["outputs"], outputs)
+        assert_close(context["weighted"], weighted, atol=1e-6 * weighted.max())
+        assert_close(context["levels"], [tokens[:n].min(), tokens[:n].max()])
+        assert_close(context["error"], attnlib.l2_error(tokens[:n], tau))
+        errors = [attnlib.l2_error(tokens[: 2**k], tau) for k in range(3, 15)]
+        assert_close(context["errors"], errors)
+    variance = attnlib.GaussianHead(tau).clt_covariance(x[:, None]).ravel()
+    assert_close(result["deviations"], np.sqrt(variance / n))
+    assert_close(result["guaranteed"], attnlib.guaranteed_exponent(tau))
+    assert_close(result["sharp"], attnlib.sharp_exponent(tau))
+
+
+@grid(n=[10, 1e6, 1e12], tau=[0, 0.2, 2])
+def test_balance(compute, n, tau):
+    terms = "[result.central(result.radius), result.tail(result.radius), result.level]"
+    levels = compute("balance", terms, n=n, tau=tau)
+    assert_close(levels, [n ** -attnlib.guaranteed_exponent(tau)] * 3)

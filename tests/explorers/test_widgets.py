@@ -1,0 +1,140 @@
+import html
+import itertools
+import json
+import re
+
+import ipywidgets
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from traitlets import TraitError
+
+from attnlib import explorers
+from attnlib.explorers._parameters import Number, Seed, parameters, settings
+
+MAKERS = [getattr(explorers, name) for name in explorers.__all__]
+each_widget = pytest.mark.parametrize("make", MAKERS)
+each_explorer = pytest.mark.parametrize(
+    "make", [make for make in MAKERS if isinstance(make, type)]
+)
+
+
+def outputs(widget):
+    bundle = widget._repr_mimebundle_()
+    return bundle[0] if isinstance(bundle, tuple) else bundle
+
+
+def still(widget):
+    return re.search('<img src="(data:[^"]+)"', outputs(widget)["text/html"])[1]
+
+
+def sliders(widget):
+    return {
+        name: trait.control
+        for name, trait in parameters(widget).items()
+        if isinstance(trait, Number) and not isinstance(trait, Seed)
+    }
+
+
+@each_widget
+def test_display_is_stable_small_and_leaves_nothing_behind(make, capsys):
+    style, figures = mpl.rcParams["figure.dpi"], plt.get_fignums()
+    widget = make()
+    shown = outputs(widget)
+    assert set(shown) == {
+        "text/plain",
+        "text/html",
+        "application/vnd.jupyter.widget-view+json",
+    }
+    again = eval(shown["text/plain"], vars(explorers))
+    assert settings(again) == settings(widget)
+    assert outputs(again)["text/html"] == shown["text/html"]
+    assert len(shown["text/html"]) < 100_000
+    assert (mpl.rcParams["figure.dpi"], plt.get_fignums()) == (style, figures)
+    assert capsys.readouterr() == ("", "")
+
+
+@each_widget
+def test_out_of_range_values_raise_and_change_nothing(make):
+    widget = make()
+    before = settings(widget)
+    for name, control in sliders(widget).items():
+        outside = control["low"] - 1, 2 * control["high"], np.nan, "1", None, [1, 2]
+        for value in outside:
+            with pytest.raises(TraitError, match=f"^{name} must"):
+                setattr(widget, name, value)
+        with pytest.raises(TraitError, match=f"^{name} must"):
+            make(**{name: np.inf})
+    assert settings(widget) == before
+    with pytest.raises(TypeError, match="bta"):
+        make(bta=1)
+
+
+def test_counts_are_whole_and_numpy_scalars_become_plain():
+    widget = explorers.ContextExplorer(n=1e3, tau=np.float32(0.5), seed=np.int64(4))
+    assert repr(widget) == "ContextExplorer(n=1000, tau=0.5, seed=4)"
+    for name, value in ("n", 100.5), ("seed", -1), ("seed", 2**32):
+        with pytest.raises(TraitError, match=f"^{name} must"):
+            setattr(widget, name, value)
+
+
+@each_explorer
+def test_the_still_picture_follows_every_trait(make):
+    widget = make()
+    seen = [still(widget)]
+    for name, trait in parameters(widget).items():
+        setattr(widget, name, trait.control["high"])
+        seen.append(still(widget))
+    for name, control in sliders(widget).items():
+        setattr(widget, name, control["low"])
+    seen.append(still(widget))
+    assert len(set(seen)) == len(seen)
+
+
+@each_explorer
+def test_the_page_starts_from_the_current_traits(make):
+    widget = make()
+    for name, control in sliders(widget).items():
+        setattr(widget, name, control["low"])
+    page = outputs(widget)["text/html"]
+    state = json.loads(html.unescape(re.search('data-state="([^"]+)"', page)[1]))
+    assert [control["name"] for control in state.pop("_spec")["controls"]] == list(
+        state
+    )
+    assert state == settings(widget)
+    # Either of these inside the module would derail the HTML parser.
+    assert not re.search("</script|<!--", widget._esm, re.IGNORECASE)
+    assert not re.search("^import ", widget._esm, re.MULTILINE)
+
+
+@each_explorer
+def test_sliders_can_reach_the_default_and_the_end(make):
+    widget = make()
+    for name, control in sliders(widget).items():
+        values = np.array([getattr(widget, name), control["high"]], float)
+        if control["factor"]:
+            steps = np.log(values / control["low"]) / np.log(control["factor"])
+        else:
+            steps = (values - control["low"]) / control["step"]
+        np.testing.assert_allclose(steps, steps.round(), atol=1e-9, err_msg=name)
+
+
+@each_widget
+def test_the_docstring_gives_every_range(make):
+    text = " ".join(make.__doc__.replace(",000", "000").split())
+    documented = [
+        tuple(map(float, ends))
+        for ends in re.findall(r"from (-?[\d.e]*\d) to (-?[\d.e]*\d)", text)
+    ]
+    ranges = [(control["low"], control["high"]) for control in sliders(make()).values()]
+    assert documented == [ends for ends, _ in itertools.groupby(ranges)]
+
+
+def test_link_works_both_ways():
+    explorer, slider = explorers.ContextExplorer(), ipywidgets.FloatSlider(max=2)
+    ipywidgets.link((explorer, "tau"), (slider, "value"))
+    explorer.set_state({"tau": 0.5})  # as a message from the browser does
+    assert slider.value == 0.5
+    slider.value = 1.5
+    assert explorer.get_state()["tau"] == 1.5

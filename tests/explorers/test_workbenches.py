@@ -1,0 +1,82 @@
+import ipywidgets
+import numpy as np
+import pytest
+from traitlets import TraitError
+
+from attnlib import attend_1d
+from attnlib.explorers import convergence_workbench, spectrum_workbench
+from attnlib.explorers._token_laws import TOKEN_LAWS
+
+
+def drawing(bench):
+    return bench._figure.value.split('"')[1]  # the image, without its alt text
+
+
+@pytest.mark.parametrize(
+    ("make", "small"),
+    [(spectrum_workbench, {"n_tokens": 16}), (convergence_workbench, {"n": 16})],
+)
+def test_every_control_redraws(make, small):
+    bench = make(**small)
+    seen = [drawing(bench)]
+    for control in bench.children[1].children:
+        if isinstance(control, ipywidgets.Button):
+            control.click()
+        elif isinstance(control, ipywidgets.Dropdown):
+            control.index = 1
+        else:
+            control.value += control.step
+        seen.append(drawing(bench))
+    assert len(set(seen)) == len(seen) == 6
+
+
+@pytest.mark.parametrize(
+    ("make", "extreme"),
+    [
+        (spectrum_workbench, {"n_tokens": 16, "head_dim": 4096, "beta": 0.05}),
+        (spectrum_workbench, {"head_dim": 1, "beta": 3, "mask": "blocks"}),
+        (convergence_workbench, {"law": "signs", "tau": 2, "x": 4}),
+        (convergence_workbench, {"law": "uniform", "tau": 0, "x": 0, "n": 16}),
+        (convergence_workbench, {"law": "laplace", "tau": 2}),
+        (convergence_workbench, {"law": "student"}),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_extremes_draw_without_a_warning(make, extreme):
+    page = make(**extreme)._repr_mimebundle_()["text/html"]
+    assert "<img" in page and f"{make.__name__}()" in page
+
+
+@pytest.mark.parametrize(
+    ("mask", "seen"),
+    [
+        ("none", range(16)),
+        ("causal", range(6)),
+        ("window", range(3, 8)),
+        ("blocks", range(4, 8)),
+    ],
+)
+def test_what_a_token_sees_under_each_mask(mask, seen):
+    matrix = spectrum_workbench(n_tokens=16, mask=mask)._matrix()
+    assert np.flatnonzero(matrix[5]).tolist() == list(seen)
+
+
+def test_an_unknown_choice_names_the_known_ones():
+    with pytest.raises(TraitError, match=r"^law must be one of .*'laplace'"):
+        convergence_workbench(law="cauchy")
+
+
+@pytest.mark.parametrize("name", TOKEN_LAWS)
+def test_token_laws_are_standardised_and_have_the_stated_limit(name):
+    law = TOKEN_LAWS[name]
+    tokens = law.sample(np.random.default_rng(0), 10**6)
+    # Five deviations of the noisiest case: Student's variance, then Laplace's at 0.5.
+    assert tokens.var() == pytest.approx(1, abs=0.015)
+    t = np.array([0.0] if name == "student" else [-0.5, 0, 0.3])
+    np.testing.assert_allclose(attend_1d(t, tokens, 1), law.tilted_mean(t), atol=0.02)
+
+
+def test_heavy_tails_have_no_limit():
+    t = np.array([0, 1.41, 1.42])
+    assert np.isnan(TOKEN_LAWS["laplace"].tilted_mean(t)).tolist() == [0, 0, 1]
+    assert np.isnan(TOKEN_LAWS["student"].tilted_mean(t)).tolist() == [0, 1, 1]

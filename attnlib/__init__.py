@@ -5,7 +5,13 @@ The names below are public, as are those that `attnlib.plots` and
 """
 
 from attnlib.attention import attend, attention_matrix
-from attnlib.claims import ClaimError, check, check_below, check_rejects
+from attnlib.claims import ClaimError, check, check_above, check_below, check_rejects
+from attnlib.heads.budget import token_budget
+from attnlib.heads.capture import capture_heads
+from attnlib.heads.files import load_heads, save_heads
+from attnlib.heads.head import Head
+from attnlib.heads.rotation import rotation_test
+from attnlib.heads.survey import survey
 from attnlib.spectrum.bulk import BulkLaw
 from attnlib.spectrum.finite_size import outlier_probability, regime
 from attnlib.spectrum.marchenko_pastur import MarchenkoPastur
@@ -25,23 +31,31 @@ __all__ = [
     "BulkLaw",
     "ClaimError",
     "GaussianHead",
+    "Head",
     "MarchenkoPastur",
     "attend",
     "attend_1d",
     "attention_matrix",
     "bulk_edge",
+    "capture_heads",
     "check",
+    "check_above",
     "check_below",
     "check_rejects",
     "decompose",
     "guaranteed_exponent",
     "l2_error",
+    "load_heads",
     "outlier_probability",
     "regime",
+    "rotation_test",
     "sample_attention",
     "sample_l2_error",
+    "save_heads",
     "sharp_exponent",
     "silverstein_map",
     "singular_values",
+    "survey",
+    "token_budget",
     "tracy_widom",
 ]

@@ -54,7 +54,9 @@ def check(
     excess = np.abs(observed - expected) - allowed
     holds = bool((excess <= 0).all())
     if holds and max(rtol, atol) <= _ROUNDING_LEVEL:
-        predicted = _show(expected) if expected.size == 1 else f"{expected.size} values"
+        predicted = (
+            _show(expected) if expected.size == 1 else f"{expected.size:,} values"
+        )
         sides = f"predicted {predicted} | observed the same"
     else:
         sides = _both_sides("predicted", expected, observed, excess, holds)
@@ -75,6 +77,15 @@ def check_below(claim: str, observed: ArrayLike, bound: ArrayLike) -> None:
     holds = bool((observed <= bound).all())
     _report(
         claim, holds, _both_sides("at most", bound, observed, observed - bound, holds)
+    )
+
+
+def check_above(claim: str, observed: ArrayLike, bound: ArrayLike) -> None:
+    """Assert ``observed >= bound`` in every entry, like :func:`check_below`."""
+    observed, bound = _sides(observed, "bound", bound)
+    holds = bool((observed >= bound).all())
+    _report(
+        claim, holds, _both_sides("at least", bound, observed, bound - observed, holds)
     )
 
 

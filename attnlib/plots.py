@@ -4,19 +4,23 @@ Theory is drawn as a line, simulation as points or bars. The colours are those o
 Okabe and Ito, which readers with any common colour deficiency can tell apart.
 """
 
+import textwrap
 from typing import Any
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from attnlib._validation import count, real_array
 from attnlib.spectrum.bulk import BulkLaw
 
-__all__ = ["label", "panels", "spectrum", "use_style"]
+__all__ = ["head_map", "label", "log_ticks", "panels", "spectrum", "use_style"]
 
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 
@@ -72,6 +76,19 @@ def label(
     return ax
 
 
+def log_ticks(
+    x: ArrayLike | None = None, y: ArrayLike | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Mark logarithmic axes with plain numbers at `x` and `y`, and return the Axes."""
+    ax = ax or plt.gca()
+    for name, axis, ticks in (("x", ax.xaxis, x), ("y", ax.yaxis, y)):
+        if ticks is not None:
+            ticks = real_array(name, ticks).ravel()
+            axis.set_ticks(ticks, labels=[f"{tick:,g}" for tick in ticks])
+            axis.set_ticks([], minor=True)
+    return ax
+
+
 def spectrum(
     values: ArrayLike,
     law: BulkLaw | None = None,
@@ -107,3 +124,79 @@ def spectrum(
         ax.set_ylim(0, 3 / law.edge)
     ax.set(xlabel=r"$\ell\,s_k^2$", ylabel="density")
     return ax
+
+
+def head_map(table: pd.DataFrame, column: str, *, ax: Axes | None = None) -> Axes:
+    """Draw one column of a survey as a map of layers by heads.
+
+    Missing values, and heads that the table lacks, are hatched.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From :func:`attnlib.survey`, or any table with the columns ``layer`` and
+        ``index`` and at most one row for each pair of them.
+    column : str
+        The column to show. Numbers get a colour scale. Booleans and text get a
+        colour for each value; of more than six values, the rarer ones share one.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; the current Axes by default. It is returned.
+    """
+    layers, indices = _head_positions(table, column)
+    values = table[column].infer_objects()
+    names: list[str] = []
+    style: dict[str, Any] = {}
+    if values.dtype.kind in "iuf":
+        numbers = values.to_numpy(float, na_value=np.nan)
+    else:
+        numbers, names = _categories(values)
+        colours = ListedColormap(_COLOURS[: len(names)])
+        style = {"cmap": colours, "vmin": -0.5, "vmax": len(names) - 0.5}
+    grid = np.full((layers.max() + 1, indices.max() + 1), np.nan)
+    grid[layers, indices] = numbers
+    ax = ax or plt.gca()
+    ax.patch.set(hatch="////", edgecolor="0.7")  # shows through the missing cells
+    image = ax.imshow(
+        grid, origin="lower", aspect="auto", interpolation="none", **style
+    )
+    bar = ax.figure.colorbar(image, ax=ax, label=column)
+    if names:
+        bar.set_ticks(range(len(names)), labels=names)
+    if max(map(len, names), default=0) > 24:
+        bar.ax.tick_params(labelsize=6)  # a reason runs to several lines
+    ax.set(xlabel="head", ylabel="layer")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    return ax
+
+
+def _head_positions(table: pd.DataFrame, column: str) -> tuple[Any, Any]:
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"table must be a DataFrame; got {type(table).__name__}")
+    for name in ("layer", "index", column):
+        if name not in table.columns:
+            raise ValueError(
+                f"table has no column {name!r}, only {list(table.columns)}"
+            )
+    places = table[["layer", "index"]]
+    if places.empty or places.isna().to_numpy().any():
+        raise ValueError("table must have rows, each with a layer and an index")
+    if places.duplicated().any():
+        raise ValueError("table has several rows for one head: select one model first")
+    layers, indices = (
+        np.array([count(f"the {name} in table", value, 0) for value in places[name]])
+        for name in ("layer", "index")
+    )
+    return layers, indices
+
+
+def _categories(values: "pd.Series[Any]") -> tuple[Any, list[str]]:
+    """Return a code for each value, NaN for a missing one, and the codes' names."""
+    kinds = values.value_counts().index.tolist()
+    if all(isinstance(kind, bool | np.bool_) for kind in kinds):
+        kinds = [False, True]  # each keeps its colour when the other is absent
+    names = [textwrap.fill(str(kind), 64) or "(empty)" for kind in kinds]
+    if len(kinds) > len(_COLOURS):
+        names = [*names[: len(_COLOURS) - 1], "other"]
+    codes = {kind: min(code, len(names) - 1) for code, kind in enumerate(kinds)}
+    return [codes.get(value, np.nan) for value in values], names

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from attnlib import ClaimError, check, check_below, check_rejects
+from attnlib import ClaimError, check, check_above, check_below, check_rejects
 
 
 @pytest.mark.parametrize(
@@ -12,6 +12,7 @@ from attnlib import ClaimError, check, check_below, check_rejects
         lambda: check("c", [1, 1, 1, 1, 1, 2], 1, atol=0.5),
         lambda: check("c", 1 + 1e-15, 1),
         lambda: check_below("c", [0, 2], 1),
+        lambda: check_above("c", [0, 2], 1),
         lambda: check_rejects("c", 1.01, 1, rtol=0.03),
     ],
 )
@@ -38,7 +39,7 @@ def test_long_arrays_report_their_worst_entry(capsys):
     assert "observed 0.8 (worst of 5)" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("function", [check, check_below, check_rejects])
+@pytest.mark.parametrize("function", [check, check_above, check_below, check_rejects])
 @pytest.mark.parametrize(
     ("observed", "other", "message"),
     [

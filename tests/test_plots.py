@@ -1,6 +1,9 @@
 import matplotlib as mpl
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
 
 from attnlib import BulkLaw, plots
 
@@ -28,3 +31,56 @@ def test_spectrum_keeps_outliers_in_view_and_returns_its_axes():
     assert ax.lines[1].get_xdata()[0] == law.edge
     with pytest.raises(ValueError, match="values is empty"):
         plots.spectrum([])
+
+
+def _head_table(values):
+    return pd.DataFrame({"layer": [1, 0, 0], "index": [1, 0, 1], "x": values})
+
+
+@pytest.mark.parametrize(
+    ("values", "cells", "names"),
+    [
+        ([3.0, 1, np.nan], [1, -1, -1, 3], None),
+        (pd.array([3, 1, None], "Int64"), [1, -1, -1, 3], None),
+        ([np.nan] * 3, [-1] * 4, None),
+        ([True] * 3, [1, 1, -1, 1], ["False", "True"]),
+        (pd.array([True, False, None], "boolean"), [0, -1, -1, 1], ["False", "True"]),
+        (["a", "", ""], [0, 0, -1, 1], ["(empty)", "a"]),
+    ],
+)
+def test_head_map_puts_each_value_in_its_cell(values, cells, names):
+    ax = plots.panels()
+    assert plots.head_map(_head_table(values), "x", ax=ax) is ax
+    ax.figure.canvas.draw()
+    (image,) = ax.images
+    assert_array_equal(image.get_array().filled(-1).ravel(), cells)
+    assert image.colorbar.ax.get_ylabel() == "x"
+    if names:
+        assert [t.get_text() for t in image.colorbar.ax.get_yticklabels()] == names
+
+
+def test_head_map_pools_rare_values():
+    table = pd.DataFrame({"layer": 0, "index": range(9), "x": list("abcdefghh")})
+    (image,) = plots.head_map(table, "x").images
+    names = [t.get_text() for t in image.colorbar.ax.get_yticklabels()]
+    assert (len(names), names[0], names[-1]) == (6, "h", "other")
+    assert (image.get_array() == 5).sum() == 3
+
+
+def test_head_map_names_what_is_wrong_with_a_table():
+    table = _head_table([1, 2, 3])
+    for bad, message in [
+        (table.drop(columns="x"), "no column 'x'"),
+        (pd.concat([table, table]), "select one model"),
+        (table.assign(layer=None), "each with a layer and an index"),
+        (table.assign(layer=[-1, 0, 0]), "the layer in table must be at least 0"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            plots.head_map(bad, "x")
+
+
+def test_log_ticks_are_plain_numbers():
+    ax = plots.panels(xscale="log", yscale="log")
+    assert plots.log_ticks([500, 2000], ax=ax) is ax
+    assert [text.get_text() for text in ax.get_xticklabels()] == ["500", "2,000"]
+    assert (len(ax.get_xticks(minor=True)), ax.get_yscale()) == (0, "log")

@@ -1,0 +1,1 @@
+"""Part III: the heads of a real model."""

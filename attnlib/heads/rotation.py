@@ -1,0 +1,113 @@
+"""A null test that keeps the means and covariances of a head."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import linalg
+
+from attnlib._validation import Array, Seed, count, generator, require_memory, scalar
+from attnlib.heads._progress import progress
+from attnlib.heads.head import Head, one_head, weights_with
+from attnlib.spectrum.svd import singular_values
+
+
+@dataclass(frozen=True, eq=False)
+class RotationResult:
+    """What `rotation_test` returns."""
+
+    statistic: float
+    pvalue: float
+    null_distribution: Array = field(repr=False)
+
+
+def rotation_test(
+    head: Head,
+    statistic: Callable[[Array], float] | None = None,
+    *,
+    draws: int = 199,
+    rng: Seed = None,
+) -> RotationResult:
+    """Test whether a head is more than the means and covariances of its Q and K.
+
+    Each draw rotates the centred queries, and independently the centred keys, along
+    the token axis. That keeps their sample means and covariances exactly, and
+    destroys which query goes with which key. The scale, mask and cap stay as they
+    are. The test is exact when queries and keys are independent Gaussian samples, of
+    any means and covariances. See :doc:`/book/13-your-model`.
+
+    Parameters
+    ----------
+    head : Head
+        With at least three tokens, which may be fewer than its dimensions.
+    statistic : callable, optional
+        Takes an attention matrix and returns a number. The default is the second
+        singular value.
+    draws : int, optional
+        The number of rotations. The p-value is at least ``2 / (draws + 1)``.
+    rng : int or numpy.random.Generator, optional
+        A seed, or the generator to draw from.
+
+    Returns
+    -------
+    result
+        With the attributes ``statistic`` (of the head itself), ``pvalue``
+        (two-sided: twice the smaller tail) and ``null_distribution`` (an array with
+        the statistic of each draw), as from ``scipy.stats.monte_carlo_test``.
+
+    Examples
+    --------
+    When each query is its own key, the diagonal is heavier than in any rotation:
+
+    >>> x = np.random.default_rng(0).standard_normal((40, 8))
+    >>> rotation_test(Head(x, x), np.trace, rng=1).pvalue
+    0.01
+    """
+    head, draws, random = one_head(head), count("draws", draws), generator(rng)
+    if len(head.q) < 3:
+        raise ValueError(f"head needs 3 tokens to be rotated; it has {len(head.q)}")
+    if statistic is None:
+        statistic = _second_singular_value
+    if not callable(statistic):
+        raise TypeError(
+            f"statistic must be a function of the attention matrix; got {statistic!r}"
+        )
+    require_memory("the null distribution for draws", (draws,))
+
+    def measure(q: Array, k: Array) -> float:
+        return scalar("the value of statistic", statistic(weights_with(head, q, k)))
+
+    observed, null = measure(head.q, head.k), np.empty(draws)
+    rotated_q, rotated_k = _rotations(head.q, random), _rotations(head.k, random)
+    for draw in progress(range(draws), "rotations"):
+        null[draw] = measure(rotated_q(), rotated_k())
+    tie = 1e-12 * abs(observed)  # rounding must not separate equal values
+    tail = min(np.sum(null <= observed + tie), np.sum(null >= observed - tie))
+    return RotationResult(observed, min(2 * (int(tail) + 1) / (draws + 1), 1.0), null)
+
+
+def _second_singular_value(weights: Array) -> float:
+    s1, s2 = singular_values(weights, 2)
+    return float(s2) if s2 > 1e-12 * s1 else 0.0  # rank one, but for rounding
+
+
+def _rotations(x: Array, random: np.random.Generator) -> Callable[[], Array]:
+    """Return a sampler of Ox, with O a Haar rotation that fixes the constant vector.
+
+    The centred x is a frame times `root`, and rotating a frame gives a uniform one.
+    """
+    x = x.astype(np.float64)
+    (n, p), mean = x.shape, x.mean(axis=0)
+    if p < n:
+        # The symmetric root is unique, so a seed gives the same draws on any BLAS.
+        _, values, axes = np.linalg.svd(x - mean, full_matrices=False)
+        root = axes.T * values @ axes
+    else:
+        root = linalg.helmert(n) @ (x - mean)
+
+    def draw() -> Array:
+        noise = random.standard_normal((n, len(root)))
+        frame, triangle = np.linalg.qr(noise - noise.mean(axis=0))
+        return np.asarray(mean + frame * np.sign(np.diag(triangle)) @ root)
+
+    return draw

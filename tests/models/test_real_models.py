@@ -1,0 +1,60 @@
+"""Capture on downloaded models."""
+
+import re
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from transformers import AutoModel, AutoTokenizer
+
+from attnlib import Head, capture_heads
+from tools import make_data, notebooks
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TEXT = (make_data.DATA / "ruth.txt").read_text(encoding="utf-8").splitlines()[0]
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("name", [*make_data.MODELS.values(), SMOL])
+def test_heads_give_the_eager_weights_of_the_real_tokens(name, side):
+    tokenizer = AutoTokenizer.from_pretrained(name, padding_side=side)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    inputs = tokenizer(TEXT, padding="max_length", max_length=64, return_tensors="pt")
+    real = inputs["attention_mask"][0].bool()
+    assert not real.all()
+    model = AutoModel.from_pretrained(name, dtype=torch.float32)
+    heads = capture_heads(model, **inputs)
+    model.set_attn_implementation("eager")
+    with torch.no_grad():
+        layers = model(**inputs, output_attentions=True).attentions
+    expected = torch.cat(layers, dim=1)[0][:, real][:, :, real]
+    # The model rounds scores of up to several hundred to float32.
+    assert_allclose([head.weights() for head in heads], expected, atol=1e-4)
+
+
+def test_a_bfloat16_model_is_captured_and_stays_in_bfloat16():
+    model = AutoModel.from_pretrained(SMOL)
+    inputs = AutoTokenizer.from_pretrained(SMOL)(TEXT, return_tensors="pt")
+    heads = capture_heads(model, **inputs)
+    assert (model.dtype, model.config._attn_implementation) == (torch.bfloat16, "sdpa")
+    assert [(head.layer, head.index) for head in heads] == list(np.ndindex(30, 9))
+    assert all(head.causal and head.mask is None for head in heads)
+
+
+def test_the_snippet_of_chapter_13_runs(tmp_path, monkeypatch):
+    chapter = notebooks.read(notebooks.ROOT / "book" / "13-your-model.ipynb")
+    (snippet,) = [
+        block
+        for cell in chapter.cells
+        if cell.cell_type == "markdown"
+        for block in re.findall(r"^```python\n(.*?)^```", cell.source, re.S | re.M)
+        if "capture_heads" in block
+    ]
+    monkeypatch.chdir(tmp_path)  # a reader has none of our files
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    names = {}
+    exec(snippet, names)
+    assert [type(head) for head in names["heads"]] == [Head] * 72
+    assert len(names["table"]) == 72
+    assert names["table"]["reason"].str.contains("causal").all()

@@ -1,8 +1,32 @@
 """The book's own Sphinx extension."""
 
+import os
 from typing import Any
 
 from sphinx.application import Sphinx
+from sphinx.config import Config
+
+from tools import ledger
+
+
+def _link_repository(app: Sphinx, config: Config) -> None:
+    """Add the repository and Binder buttons, once the book has an address."""
+    if url := os.environ.get("BOOK_REPOSITORY_URL"):
+        options = config.html_theme_options
+        options.update(
+            repository_url=url,
+            repository_branch="main",
+            use_repository_button=True,
+            use_issues_button=True,
+        )
+        options["launch_buttons"].update(
+            binderhub_url="https://mybinder.org", notebook_interface="jupyterlab"
+        )
+
+
+def _fill_ledger(app: Sphinx, page: str, source: list[str]) -> None:
+    if page == "book/ledger":
+        source[0] = source[0].replace("<!-- ledger -->", ledger.markdown())
 
 
 def _drop_thebe(
@@ -17,5 +41,7 @@ def _drop_thebe(
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.connect("config-inited", _link_repository)
+    app.connect("source-read", _fill_ledger)
     app.connect("html-page-context", _drop_thebe, priority=900)
     return {"parallel_read_safe": True}

@@ -1,0 +1,33 @@
+format: jb-book
+root: book/intro
+parts:
+  - caption: I. The spectrum
+    numbered: 1
+    chapters:
+      - file: book/01-random-attention
+      - file: book/02-normalizer-identity
+      - file: book/03-bulk
+      - file: book/04-silverstein-support
+      - file: book/05-conditioning
+      - file: book/06-edge-sticking
+      - file: book/07-when-the-limit-shows
+  - caption: II. The number of tokens
+    numbered: 1
+    chapters:
+      - file: book/08-gaussian-tilting
+      - file: book/09-one-query
+      - file: book/10-local-to-global
+      - file: book/11-true-rate
+  - caption: III. Real models
+    numbered: 1
+    chapters:
+      - file: book/12-where-theory-breaks
+      - file: book/13-your-model
+  - caption: Appendix
+    chapters:
+      - file: book/notation
+      - file: book/ledger
+      - file: book/api
+      - file: book/file-format
+      - file: book/speed-and-limits
+      - file: book/bibliography

@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/.ready
 NOTEBOOKS ?= $(sort $(wildcard book/*.ipynb))
+SEEDS ?= 101 102 103 104 105
 # Kernels are started as "python", which must be the one in .venv.
 export PATH := $(BIN):$(PATH)
 
@@ -33,7 +34,7 @@ lint: $(READY) ## Run ruff on all code and notebooks, and mypy on attnlib
 	"$(BIN)/mypy"
 
 test-unit: $(READY) ## Run the unit tests and doctests
-	"$(BIN)/pytest" -q --doctest-modules attnlib tests \
+	"$(BIN)/pytest" -q --doctest-modules attnlib tests README.md --doctest-glob README.md \
 		--ignore tests/book --ignore tests/models --ignore tests/install
 
 test-notebooks: $(READY) ## Re-run the chapters and compare their outputs (nbval)
@@ -64,6 +65,21 @@ refresh: $(READY) ## Re-execute the chapters and store their text outputs
 
 data: .venv/.models ## Regenerate book/data from the real models
 	"$(BIN)/python" -m tools.make_data
+
+mutants: $(READY) ## Plant errors in attnlib; a check in a chapter must catch each
+	"$(BIN)/python" -m tools.mutants $(MUTANT)
+
+reseed: $(READY) ## Run every chapter with five other seeds
+	"$(BIN)/python" -m tools.reseed "$(SEEDS)" $(NOTEBOOKS)
+
+# rmtool is GPL and serves only as a peer, so it stays out of .venv.
+bench: $(READY) ## Time attnlib beside its peers and rewrite the appendix's table
+	"$(BIN)/uv" pip install --quiet --python "$(BIN)/python" --target _build/peers \
+		--no-deps -r benchmarks/requirements.txt
+	PYTHONPATH=_build/peers "$(BIN)/python" -m benchmarks.run
+
+pdf: $(READY) _build/html/index.html ## Print the whole book as one PDF (needs Chromium)
+	"$(BIN)/python" -m tools.pdf
 
 pins: $(READY) ## Resolve requirements.in and pyproject.toml into requirements.txt
 	"$(BIN)/uv" pip compile --quiet pyproject.toml requirements.in --universal \

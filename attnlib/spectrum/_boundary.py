@@ -64,9 +64,7 @@ class BoundaryCurve:
         real, imag = t * (cos * cos - sin * sin), 2 * t * cos * sin  # of g²
         rho = self.rho
         slope = self.kappa + 2 / ((1 - rho * real) ** 2 + (rho * imag) ** 2)
-        area = (
-            2 * (t * slope) * cos * sin
-        )  # slope * imag, which could underflow
+        area = 2 * (t * slope) * cos * sin  # slope * imag, which could underflow
         turn = np.arctan2(rho * imag, 1 - rho * real) / rho
         result: Array = (2 * np.arctan2(cos, sin) + area - turn) / np.pi
         return result

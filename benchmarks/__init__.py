@@ -1,0 +1,1 @@
+"""Timings of attnlib beside its peers; `make bench` runs them."""

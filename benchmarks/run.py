@@ -1,0 +1,45 @@
+"""Run every benchmark, and write the table into the appendix."""
+
+import multiprocessing
+import os
+import platform
+import re
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import scipy
+
+from benchmarks.cases import CASES
+
+PAGE = Path(__file__).resolve().parent.parent / "book" / "speed-and-limits.md"
+_TABLE = re.compile(r"(?<=<!-- bench -->\n).*(?=<!-- end bench -->)", re.DOTALL)
+
+
+def _machine() -> str:
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    processor = name[1] if name else platform.processor() or platform.machine()
+    return (
+        f"Measured on {os.cpu_count()} cores ({processor}) under {platform.system()}, "
+        f"with Python {platform.python_version()}, NumPy {np.__version__} and "
+        f"SciPy {scipy.__version__}."
+    )
+
+
+def main() -> None:
+    lines = ["| Work | attnlib | Peer | Result |", "|---|---|---|---|"]
+    for case in CASES:
+        # A process for each case, so that its peak memory is its own.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            for work, ours, peer, result, met in pool.submit(case).result():
+                verdict = result if met else f"**missed:** {result}"
+                lines.append(f"| {work} | {ours} | {peer} | {verdict} |")
+                print(lines[-1], flush=True)
+    table = "\n".join(["", *lines, "", _machine(), "", ""])
+    PAGE.write_text(_TABLE.sub(lambda _: table, PAGE.read_text("utf-8")), "utf-8")
+    print(f"Wrote {PAGE}")
+
+
+if __name__ == "__main__":
+    main()

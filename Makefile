@@ -18,7 +18,8 @@ $(READY): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11 ...")'
 	test -x "$(BIN)/pip" || $(PYTHON) -m venv .venv
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check uv
-	"$(BIN)/uv" pip install --quiet --python "$(BIN)/python" -r requirements.txt -e .
+	"$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(BIN)/python" \
+		-r requirements.txt -e .
 	touch $@
 
 book: $(READY) ## Execute the chapters and build the site in _build/html

@@ -11,7 +11,7 @@ from attnlib.attention import softmax_in_place
 
 _UNDERFLOW = 750.0  # a score this far below the best has weight exactly 0
 _TERMS = 12  # of the series of exp on [-1/4, 1/4], whose remainder is then 1e-16
-_BLOCK_ENTRIES = 2**18
+_BLOCK_ENTRIES = 2**15  # fits in the cache
 
 
 def attend_1d(x: ArrayLike, tokens: ArrayLike, tau: float) -> Any:
@@ -93,7 +93,9 @@ def _means_in_window(tilts: Array, tokens: Array) -> Array:
     for start in range(0, len(tilts), step):
         t = tilts[start : start + step, None]
         best = np.where(t > 0, tokens[-1], tokens[0])
-        weights = softmax_in_place(t * (centres - best))
+        scores = centres - best
+        scores *= t
+        weights = softmax_in_place(scores)
         if moments is None:
             means[start : start + step] = weights @ centres
             continue

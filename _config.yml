@@ -37,14 +37,17 @@ sphinx:
     html_css_files: [book.css]
     html_theme_options:
       navbar_persistent: []
+    html_context:
+      default_mode: auto
     math_numfig: true
     autodoc_typehints: none
     autodoc_member_order: bysource
     napoleon_use_rtype: false
     napoleon_use_param: false
-    bibtex_reference_style: author_year
     bibtex_default_style: plain
     nb_execution_raise_on_error: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
     nb_merge_streams: true
     nb_output_stderr: error
     # Widgets draw themselves from their text/html output, with no script from a CDN.

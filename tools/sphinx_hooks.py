@@ -1,12 +1,15 @@
 """The book's own Sphinx extension."""
 
 import os
+import re
 from typing import Any
 
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from tools import ledger
+
+_UNUSED = re.compile(r"thebe|jupyter\.widget-state", re.IGNORECASE)
 
 
 def _link_repository(app: Sphinx, config: Config) -> None:
@@ -29,19 +32,19 @@ def _fill_ledger(app: Sphinx, page: str, source: list[str]) -> None:
         source[0] = source[0].replace("<!-- ledger -->", ledger.markdown())
 
 
-def _drop_thebe(
+def _drop_unused_scripts(
     app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: Any
 ) -> None:
-    """Remove Thebe, which is unused and whose doubled settings throw an error."""
+    """Remove Thebe, whose doubled settings throw an error, and widget state."""
     context["script_files"][:] = [
         script
         for script in context.get("script_files", [])
-        if "thebe" not in f"{script.filename} {script.attributes}".lower()
+        if not _UNUSED.search(f"{script.filename} {script.attributes}")
     ]
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("config-inited", _link_repository)
     app.connect("source-read", _fill_ledger)
-    app.connect("html-page-context", _drop_thebe, priority=900)
+    app.connect("html-page-context", _drop_unused_scripts, priority=900)
     return {"parallel_read_safe": True}

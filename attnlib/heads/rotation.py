@@ -32,8 +32,8 @@ def rotation_test(
 
     Each draw rotates the centred queries, and independently the centred keys, along
     the token axis. That keeps their sample means and covariances exactly, and
-    destroys which query goes with which key. The scale, mask and cap stay as they
-    are. The test is exact when queries and keys are independent Gaussian samples, of
+    destroys all else, such as clusters and positions. The scale, mask and cap stay.
+    The test is exact when queries and keys are independent Gaussian samples, of
     any means and covariances. See :doc:`/book/13-your-model`.
 
     Parameters

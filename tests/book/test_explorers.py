@@ -116,6 +116,10 @@ def test_a_dark_page_is_dark_on_screen_and_light_in_print(browser, place):
 
 
 def handle_centre(explorer):
+    # Formulas and their fonts move the page as they arrive.
+    explorer.page.evaluate(
+        "MathJax.startup.promise.then(() => document.fonts.ready).then(() => 0)"
+    )
     handle = explorer.locator('circle[stroke-width="2.5"]')
     explorer.locator(".attn-draggable").evaluate(
         "node => node.scrollIntoView({block: 'center', behavior: 'instant'})"
@@ -128,7 +132,6 @@ def handle_centre(explorer):
 @pytest.mark.parametrize("kind", ["tilting", "visibility"])
 def test_the_handle_follows_the_mouse(browser, kind):
     with opened(browser, FIRST[kind]) as explorer:
-        explorer.page.wait_for_load_state("networkidle")  # formulas move the page
         (x, y), mouse = handle_centre(explorer), explorer.page.mouse
         mouse.move(x, y)
         mouse.down()
@@ -142,7 +145,6 @@ def test_the_handle_follows_the_mouse(browser, kind):
 def test_a_finger_drags_the_query_and_not_the_page(browser):
     with opened(browser, FIRST["tilting"], viewport=PHONE, has_touch=True) as explorer:
         page = explorer.page
-        page.wait_for_load_state("networkidle")
         x, y = handle_centre(explorer)
         touch = page.context.new_cdp_session(page)
         for step, phase in enumerate(["Start", "Move", "Move", "Move", "End"]):

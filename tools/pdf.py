@@ -37,10 +37,26 @@ def _page(name: str) -> BeautifulSoup:
     return BeautifulSoup(text, "html.parser")
 
 
+def _unfold_code(page: BeautifulSoup) -> None:
+    """Print the folded code, except that of figures; the set-up goes last."""
+    for fold in page.select("details.hide"):
+        cell, code = fold.parent, fold.select_one(".cell_input")
+        if "set-up" in fold.summary.get_text():
+            heading = page.new_tag("h2", string="The set-up")
+            ending = page.new_tag("div", attrs={"class": "cell"})
+            ending.append(code)
+            page.select_one("article.bd-article").extend([heading, ending])
+        elif not cell.figure:
+            fold.insert_before(code)
+        fold.decompose()
+
+
 def _article(name: str) -> Tag:
     """Return a page's text, unfolded, with ids that are unique in the whole book."""
-    article = _page(name).select_one("article.bd-article")
-    for element in article.select(".headerlink, .toctree-wrapper, details.hide"):
+    page = _page(name)
+    _unfold_code(page)
+    article = page.select_one("article.bd-article")
+    for element in article.select(".headerlink, .toctree-wrapper"):
         element.decompose()
     for element in article.select(".dropdown"):
         element["class"].remove("dropdown")

@@ -41,7 +41,8 @@ def test_every_control_redraws(make, small):
         (convergence_workbench, {"law": "student"}),
     ],
 )
-@pytest.mark.filterwarnings("error")
+# The oldest Matplotlib calls deprecated names of pyparsing.
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")
 def test_extremes_draw_without_a_warning(make, extreme):
     page = make(**extreme)._repr_mimebundle_()["text/html"]
     assert "<img" in page and f"{make.__name__}()" in page

@@ -63,7 +63,8 @@ def test_suite_passes_on_the_oldest_dependencies(tmp_path):
     python = environment(
         tmp_path, "--resolution", "lowest-direct", "-r", "pyproject.toml"
     )
-    call(*UV, "pip", "install", "--python", python, "pytest", "mpmath", "nbclient")
+    for_the_tests = ["pytest", "mpmath", "nbclient", "ipykernel"]
+    call(*UV, "pip", "install", "--python", python, *for_the_tests)
     assert call(python, "-c", "import numpy; print(numpy.__version__)").startswith(
         "1.26.0"
     )

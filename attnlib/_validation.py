@@ -14,12 +14,15 @@ Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 
 def as_array(name: str, value: ArrayLike) -> Array:
     """Convert to an array without changing or dropping anything."""
-    if np.ma.is_masked(value):
+    parts = value if isinstance(value, list | tuple) else [value]
+    if any(isinstance(p, np.ma.MaskedArray) and p.mask.any() for p in parts):
         raise TypeError(f"{name} is a masked array; fill or drop its masked entries")
     try:
         return np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    except (TypeError, RuntimeError) as error:  # as from a tensor with gradients
+        raise TypeError(f"{name} cannot be read as an array: {error}") from None
 
 
 def real_array(
@@ -63,12 +66,17 @@ def in_range(name: str, value: ArrayLike, low: float, high: float = np.inf) -> A
             allowed = f"at least {low:g}"
         if bad <= 0 < low:
             allowed = f"positive, {allowed}"
-        raise ValueError(f"{name} must be {allowed}; got {bad:g}")
+        shown = f"{bad:g}"
+        if low <= float(shown) <= high:  # rounding would hide the fault
+            shown = str(bad)
+        raise ValueError(f"{name} must be {allowed}; got {shown}")
     return array
 
 
 def scalar(name: str, value: Any, low: float = -np.inf, high: float = np.inf) -> float:
     """Return one finite number in [low, high]."""
+    if isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be a number, not a boolean")
     array = in_range(name, value, low, high)
     if array.ndim:
         raise TypeError(f"{name} must be a single number; got shape {array.shape}")
@@ -77,8 +85,6 @@ def scalar(name: str, value: Any, low: float = -np.inf, high: float = np.inf) ->
 
 def count(name: str, value: Any, low: int = 1, high: float = np.inf) -> int:
     """Return a whole number in [low, high]; floats such as 1e6 are welcome."""
-    if isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be a whole number, not a boolean")
     number = scalar(name, value, low, high)
     if not number.is_integer():
         raise ValueError(f"{name} must be a whole number; got {number}")
@@ -103,9 +109,10 @@ def require_memory(
         return
     available = psutil.virtual_memory().available
     if needed > available:
+        size = f"{needed / 1e9:,.1f}" if needed < 1e21 else f"{needed / 1e9:.1e}"
         raise ValueError(
-            f"{what} is too large: shape {shape} needs {needed / 1e9:,.1f} GB of "
-            f"memory, and {available / 1e9:,.1f} GB are available"
+            f"{what} is too large: shape {shape} needs {size} GB of memory, and "
+            f"{available / 1e9:,.1f} GB are available"
         )
 
 

@@ -5,7 +5,14 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from attnlib._validation import Array, as_array, real_array, require_memory, scalar
+from attnlib._validation import (
+    Array,
+    as_array,
+    finite_result,
+    real_array,
+    require_memory,
+    scalar,
+)
 
 _BLOCK_ENTRIES = 2**23  # scores that `attend` holds at a time
 
@@ -103,7 +110,9 @@ def attend(
         block = np.s_[..., start : start + step, :]
         block_mask = mask if mask is None or mask.shape[-2] == 1 else mask[block]
         scores = _scores(q[block], k, scale)
-        output[block] = softmax_in_place(scores, block_mask, causal, start) @ v
+        weights = softmax_in_place(scores, block_mask, causal, start)
+        with np.errstate(over="ignore", invalid="ignore"):
+            output[block] = finite_result("the average of v", weights @ v)
     return output
 
 
@@ -218,11 +227,15 @@ def _bad_row_error(
 ) -> ValueError:
     """Tell a row without keys from one that overflowed, by masking zero scores."""
     scores.fill(0)
+    culprits = "scale"
     if mask is not None and mask.dtype.kind == "f":
-        mask = mask > -np.inf
+        mask, culprits = mask > -np.inf, "scale, or the finite entries of mask"
     _apply_mask(scores, mask, causal, first_row)
     empty = np.argwhere(scores.max(axis=-1) < 0)
     if len(empty):
-        row = first_row + empty[0, -1]
-        return ValueError(f"mask leaves no key for query row {row}: all are masked")
-    return ValueError(f"the scores of q and k overflow {scores.dtype}; reduce scale")
+        *batch, row = empty[0].tolist()
+        place = f"{first_row + row}" + (f" of batch item {batch}" if batch else "")
+        return ValueError(f"mask leaves no key for query row {place}: all are masked")
+    return ValueError(
+        f"the scores of q and k overflow {scores.dtype}; reduce {culprits}"
+    )

@@ -112,6 +112,8 @@ def spectrum(
     values = real_array("values", values).ravel()
     if values.size == 0:
         raise ValueError("values is empty, so there is nothing to draw")
+    if not isinstance(law, BulkLaw | None):
+        raise TypeError(f"law must be a BulkLaw or None; got {type(law).__name__}")
     ax = ax or plt.gca()
     right = max(values.max(), law.edge if law else 0) or 1
     edges = np.linspace(min(values.min(), 0), right, count("bins", bins) + 1)

@@ -15,7 +15,6 @@ from attnlib.spectrum.tracy_widom import tracy_widom
 # A head faces a dozen tests, some with approximate tails. This level leaves room for
 # both within one false alarm in 10,000 heads.
 _LEVEL = 1e-6
-_LAGS = range(-2, 3)
 
 
 def violations(q: Array, k: Array) -> list[str]:
@@ -127,12 +126,13 @@ def _overlap(first: Array, second: Array) -> float:
 
 
 def _alignment(products: Array) -> float:
-    """The mean product of a query with its own key, or with a neighbour's."""
+    """The mean product of a query with its own key, or the key a fixed step away."""
     n, size = len(products), math.sqrt(np.sum(products**2))
     if size == 0:
         return 1.0
-    z = max(abs(np.trace(products, lag)) for lag in _LAGS) * math.sqrt(n - 1) / size
-    return float(2 * len(_LAGS) * special.ndtr(-z))
+    by_lag = sum(np.roll(row, -i) for i, row in enumerate(products))
+    z = np.abs(by_lag).max() * math.sqrt(n - 1) / size
+    return float(2 * n * special.ndtr(-z))
 
 
 def _extreme_score(products: Array) -> float:

@@ -60,7 +60,8 @@ class _Subsampling:
         inexact = self.sizes > (1 if self.replace else n)
         if not inexact.any():
             return math.inf
-        variance = float(np.median((self.sizes * self.squared_weight)[inexact]))
+        # Not the median: a few sharp queries can make most of the error.
+        variance = float(np.mean((self.sizes * self.squared_weight)[inexact]))
         return n / variance if variance else math.inf
 
     def most_keys(self) -> int:
@@ -117,9 +118,11 @@ class TokenBudget:
 
     def __str__(self) -> str:
         kept = self._model.kept
+        plan = f"Sampling {self.n_keys} of {len(kept)} keys"
+        plan += " with replacement" if self._model.replace else ""
+        plan += f" and keeping {kept.sum()}" if kept.any() else ""
         sentences = {
-            f"Sampling {self.n_keys} of {len(kept)} keys"
-            + (f" and keeping {kept.sum()}" if kept.any() else "")
+            ("Keeping every key" if kept.all() else plan)
             + f" gives an error of {self.predicted_error:.2g} by the delta method"
             + f" and {self.simulated_error:.2g} in simulation.": True,
             "Too few keys carry weight to trust the delta method.": not self.valid,
@@ -177,7 +180,7 @@ def token_budget(
             The error at ``n_keys`` by the delta method, and by direct simulation.
         ``effective_keys``
             :math:`n/(N\sum_j w_j^2)`, summed over the keys that are not kept: the
-            median over the queries that are not exact, or inf if all are.
+            harmonic mean over the queries that are not exact, or inf if all are.
         ``valid``
             Whether ``effective_keys`` exceeds 30. Otherwise the delta method can be
             far off, and most of all for a head that picks out single keys.

@@ -12,7 +12,7 @@ import numpy as np
 
 from attnlib._validation import Array
 from attnlib.heads._progress import progress
-from attnlib.heads.head import Head
+from attnlib.heads.head import MASKED_BELOW, Head
 
 _IMPLEMENTATION = "attnlib"
 _TOLERANCE = 1e-4  # some models take the softmax in float32 whatever they are given
@@ -46,7 +46,8 @@ def capture_heads(model: Any, **inputs: Any) -> list[Head]:
         By layer, then by index. Padding, that is every token which no query may
         see, is dropped. Queries and keys include rotary embeddings, grouped keys
         and values are repeated for each query head, and sliding windows and
-        position biases are in the mask.
+        position biases are in the mask. If the model numbers no layer, or attends
+        twice in one, ``layer`` counts the calls of attention instead.
 
     Raises
     ------
@@ -111,6 +112,11 @@ def _check_arguments(model: Any, inputs: dict[str, Any]) -> None:
             )
         if not ids.numel():
             raise ValueError("input_ids has no tokens")
+    if isinstance(inputs.get("attention_mask"), list | tuple | np.ndarray):
+        raise TypeError(
+            "attention_mask must be a torch tensor: call the tokenizer with "
+            'return_tensors="pt"'
+        )
     if inputs.get("past_key_values") is not None:
         raise ValueError(
             "past_key_values hides earlier queries: pass the whole sequence"
@@ -232,8 +238,6 @@ def _masks(
     mask: Any, bias: Any, n_heads: int, n: int
 ) -> tuple[Array, list[Array | None], bool]:
     """Return which tokens are not padding, each head's mask on those, and causality."""
-    import torch
-
     allowed, added = np.ones((1, n, n), bool), np.zeros((1, n, n))
     if mask is not None and not (mask.is_floating_point() and mask.ndim == 4):
         raise ValueError(
@@ -242,7 +246,7 @@ def _masks(
         )
     if mask is not None:
         values = _double(mask)[0].numpy()
-        allowed = allowed & (values > torch.finfo(mask.dtype).min / 2)
+        allowed = allowed & (values > MASKED_BELOW)
         added = added + np.where(allowed, values, 0)
     if bias is not None:
         added = added + _double(bias)[0].numpy()
@@ -272,6 +276,8 @@ def _check_layer(
             theirs = weights[0, index].numpy()[np.ix_(tokens, tokens)]
             errors = {"weights": np.abs(ours - theirs).max(), **errors}
         for what, error in errors.items():
+            if np.isnan(error):
+                raise ValueError(f"the model's own attention gives NaN in {name}")
             if not error <= _TOLERANCE:
                 raise ValueError(
                     f"head {index} of {name} disagrees with the model's eager "

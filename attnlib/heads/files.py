@@ -4,6 +4,7 @@ import io
 import math
 import os
 import secrets
+import shutil
 import tokenize
 import zipfile
 from collections.abc import Iterable
@@ -50,6 +51,8 @@ def save_heads(path: str | os.PathLike[str], heads: Head | Iterable[Head]) -> No
     temporary = target.parent / f".heads-{secrets.token_hex(8)}.tmp"
     try:
         with temporary.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, temporary)
             np.savez(file, **members)
             file.flush()
             os.fsync(file.fileno())

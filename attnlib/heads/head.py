@@ -19,16 +19,16 @@ from attnlib._validation import (
 from attnlib.attention import prepare, softmax_in_place
 
 # Models write -1e4, -1e9 or the lowest float where they mean -inf.
-_MASKED_BELOW = -1e3
+MASKED_BELOW = -1e3
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Head:
     r"""The queries, keys and values of one self-attention head on one sequence.
 
-    The arguments become read-only attributes of the same names. Arrays are copied;
-    float32 stays float32, as do half-precision tensors, and the rest becomes
-    float64. See :doc:`/book/13-your-model`.
+    The arguments become read-only attributes of the same names. Arrays are copied
+    unless they are read-only already. Float32 data and half-precision tensors are
+    held as float32, and the rest as float64. See :doc:`/book/13-your-model`.
 
     Parameters
     ----------
@@ -146,7 +146,7 @@ def allowed_scores(head: Head) -> tuple[Array, Array]:
     elif head.mask is not None:
         bias = np.where(allowed, head.mask.astype(np.float64), -np.inf)
         bias -= bias.max(axis=1, keepdims=True)
-        allowed = bias > _MASKED_BELOW
+        allowed = bias > MASKED_BELOW
         scores += np.where(allowed, bias, 0)
     return np.where(allowed, scores, 0), allowed
 

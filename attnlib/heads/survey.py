@@ -17,6 +17,7 @@ from attnlib.spectrum.svd import singular_values
 if TYPE_CHECKING:
     import pandas as pd
 
+_FEWEST_TOKENS = 32  # with fewer, even the Gaussian model falls far short of its edge
 _COLUMNS = {
     **dict.fromkeys(["layer", "index"], "Int64"),
     **dict.fromkeys(["n_tokens", "head_dim"], "int64"),
@@ -78,13 +79,14 @@ def survey(heads: Head | Iterable[Head]) -> "pd.DataFrame":
     Notes
     -----
     The edge does not apply with a mask or a bias, with a cap below four times the
-    largest score, or where :func:`regime` is not ``"edge"``. Nor does it if a test
-    rejects that Q and K are independent Gaussian noise. The tests look for a mean
-    query, anisotropy (which tokens that are not orthogonal also cause), repeated
-    tokens, tokens of unusual length, correlation of queries with keys, and extreme
-    scores. Each compares its statistic with its law under the model, at level 1e-6,
-    so together they raise about one false alarm in 10,000 heads at most. A mean
-    *key* is no objection, because it does not change the weights.
+    largest score, with fewer than 32 tokens, or where :func:`regime` is not
+    ``"edge"``. Nor does it if a test rejects that Q and K are independent Gaussian
+    noise. The tests look for a mean query, anisotropy (which tokens that are not
+    orthogonal also cause), repeated tokens, tokens of unusual length, correlation of
+    queries with keys, and extreme scores. Each compares its statistic with its law
+    under the model, at level 1e-6, so together they raise about one false alarm in
+    10,000 heads at most. A departure of another kind can pass them all. A mean *key*
+    is no objection, because it does not change the weights.
 
     The verdict never looks at ``s2``, so comparing that with ``edge`` is a fair test.
 
@@ -162,6 +164,8 @@ def _edge(n: int, p: int, beta: float) -> tuple[float, list[str]]:
     if kind == "no bulk":
         return np.nan, [f"{too_large}, so there is no bulk"]
     reasons = [] if kind == "edge" else [f"{too_large}, so outliers are likely"]
+    if n < _FEWEST_TOKENS:
+        reasons = ["there are too few tokens for a limit to show"]
     return float(bulk_edge(beta, n / p)), reasons
 
 

@@ -25,7 +25,8 @@ def regime(
     -------
     str
         ``"no bulk"`` if the edge is at least `n_tokens`, ``"outliers"`` if an
-        outlier has probability above 5%, and ``"edge"`` otherwise.
+        outlier has probability above 5%, and ``"edge"`` otherwise. With fewer than
+        a few dozen tokens the answer means little.
 
     Examples
     --------

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from attnlib._validation import Array, count, finite_result, real_array, require_memory
 
 _DENSE_UP_TO = 400  # below this size a full SVD beats the iteration
+_LEAST_IN_FLOAT32 = 3e-4  # of the top value; products in float32 blur what is smaller
 
 
 def singular_values(matrix: ArrayLike, k: int | None = None) -> Array:
@@ -19,7 +20,8 @@ def singular_values(matrix: ArrayLike, k: int | None = None) -> Array:
         A real matrix, or a stack of them.
     k : int, optional
         Return only the top `k`. For a large matrix they come from Lanczos
-        iteration, which makes no copy of it.
+        iteration, which makes no copy of it, unless float32 is too coarse for the
+        smallest of them.
 
     Returns
     -------
@@ -44,6 +46,9 @@ def singular_values(matrix: ArrayLike, k: int | None = None) -> Array:
         top = None
         if size > _DENSE_UP_TO and 20 * k <= size:
             top = _lanczos(matrix[index], k)
+        single = matrix.dtype == np.float32
+        if single and top is not None and top[-1] < _LEAST_IN_FLOAT32 * top[0]:
+            top = _lanczos(real_array("matrix", matrix[index]), k)
         values[index] = _dense(matrix[index])[:k] if top is None else top
     return np.asarray(finite_result("a singular value of matrix", values))
 

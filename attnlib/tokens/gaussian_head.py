@@ -30,6 +30,7 @@ class GaussianHead:
         The value projection; the identity by default.
     cov : array_like, shape (d, d), optional
         The token covariance, positive semidefinite; the identity by default.
+        An eigenvalue below 1e-15 of the largest counts as zero.
     mean : array_like, shape (d,), optional
         The token mean; zero by default.
 
@@ -62,7 +63,7 @@ class GaussianHead:
                 raise ValueError(f"{name} must have shape {shape}; got {array.shape}")
         # A singular covariance that was computed in float32 is off by its rounding.
         is_single = getattr(cov, "dtype", None) in (np.float16, np.float32)
-        self._root = _square_root(self._cov, 1e-6 if is_single else 1e-12)
+        self._root = _square_root(self._cov, 5e-7 if is_single else 1e-13)
 
     def __repr__(self) -> str:
         return f"<GaussianHead from dimension {len(self.B)} to {len(self.V)}>"
@@ -160,9 +161,10 @@ def _frozen(name: str, value: ArrayLike, ndim: int) -> Array:
     return array
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _square_root(cov: Array, rounding: float) -> Array:
     """Return the symmetric root, which is unique and exists for a singular `cov`."""
-    slack = rounding * len(cov) * np.abs(cov).max()
+    slack = rounding * finite_result("the trace of cov", np.abs(cov).trace())
     if np.abs(cov - cov.T).max() > slack:
         raise ValueError("cov must be symmetric")
     values, vectors = np.linalg.eigh(cov)

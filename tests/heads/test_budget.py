@@ -71,8 +71,14 @@ def test_the_budget_is_the_least_that_suffices_and_is_confirmed(causal, replace)
 
 def test_validity_counts_effective_keys():
     budget = token_budget(DIFFUSE, 0.3, replace=True, draws=1)
-    ess = np.median(1 / np.sum(DIFFUSE.weights() ** 2, axis=1))
+    ess = 1 / np.mean(np.sum(DIFFUSE.weights() ** 2, axis=1))
     assert budget.effective_keys == pytest.approx(budget.n_keys * ess / 256, rel=1e-5)
+    assert not budget.valid
+
+
+def test_a_minority_of_sharp_queries_makes_the_budget_invalid():
+    budget = token_budget(Head(np.vstack([10 * K[:100], Q[100:] / 10]), K, V), rng=0)
+    assert budget.simulated_error > 2 * budget.predicted_error
     assert not budget.valid
 
 
@@ -110,6 +116,7 @@ def test_the_whole_context_is_exact():
 def test_with_replacement_the_budget_can_exceed_the_context():
     budget = token_budget(DIFFUSE, 1e-4, replace=True, draws=5, rng=5)
     assert budget.n_keys > 1e8
+    assert "with replacement" in str(budget)
     assert budget.whole_context
     assert budget.confirmed
 

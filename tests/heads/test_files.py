@@ -158,3 +158,10 @@ def test_nothing_can_expand_beyond_the_size_of_the_file(path):
     path.write_bytes(data)
     with pytest.raises(ValueError, match="claim more bytes"):
         load_heads(path)
+
+
+def test_a_private_file_stays_private(tmp_path):
+    path = tmp_path / "heads.npz"
+    path.touch(0o600)
+    save_heads(path, Head([[1]], [[1]]))
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -76,7 +76,7 @@ def test_noise_of_any_shape_raises_no_false_alarm(n, p):
         ({"k": replaced(K, np.s_[:, 0], 1.6 * K[:, 0])}, "the keys are anisotropic"),
         ({"k": 0.3 * Q + 0.95 * K}, "the queries are correlated with the keys"),
         (
-            {"k": 0.3 * np.roll(Q, 1, axis=0) + 0.95 * K},
+            {"k": 0.3 * np.roll(Q, 37, axis=0) + 0.95 * K},
             "the queries are correlated with the keys",
         ),
         (
@@ -95,6 +95,11 @@ def test_noise_of_any_shape_raises_no_false_alarm(n, p):
 def test_one_change_gives_its_own_reason_and_no_other(change, reason):
     got = row(**change)
     assert (got.edge_applies, got.reason) == (False, reason)
+
+
+def test_a_handful_of_tokens_shows_no_limit():
+    got = row(Q[:3], K[:3], beta=0.3)
+    assert got.reason == "there are too few tokens for a limit to show"
 
 
 def test_every_cause_is_listed():

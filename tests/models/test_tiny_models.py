@@ -235,3 +235,15 @@ def test_a_head_takes_tensors_that_require_gradients(dtype):
     assert_allclose(head.weights() @ head.v, expected.detach(), atol=1e-12)
     with pytest.raises(ValueError, match=r"got \(1, 6, 4\).*q\[0\]"):
         Head(q[None], k)
+
+
+@pytest.mark.parametrize("low", [-1e4, -1e9])
+@pytest.mark.parametrize("kind", ["bert", "llama"])
+def test_a_finite_mask_of_four_axes_marks_padding_too(kind, low):
+    model, real = tiny(kind), torch.arange(12)[None] >= 2
+    seen = real & torch.ones(12, 12, dtype=bool).tril(12 if kind == "bert" else 0)
+    by_hand, usual = (
+        capture_heads(model, input_ids=IDS, attention_mask=mask)
+        for mask in (low * ~seen[None, None], real.long())
+    )
+    assert_allclose(weights(by_hand), weights(usual), atol=1e-6)

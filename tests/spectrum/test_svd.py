@@ -49,3 +49,10 @@ def test_batches():
 def test_bad_input(matrix, k, message):
     with pytest.raises(ValueError, match=message):
         singular_values(matrix, k)
+
+
+@pytest.mark.parametrize("beta", [1e-6, 1e-4, 2e-3, 4e-3])
+def test_float32_resolves_values_far_below_the_first(beta):
+    matrix = sample_attention(600, 150, beta, dtype=np.float32, rng=0)
+    expected = np.linalg.svd(matrix.astype(float), compute_uv=False)[:5]
+    assert_allclose(singular_values(matrix, 5), expected, rtol=1e-5)

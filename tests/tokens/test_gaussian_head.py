@@ -49,6 +49,14 @@ def test_singular_covariance_keeps_tokens_on_their_line():
     assert_allclose(tokens[:, 1], 3 * tokens[:, 0], atol=1e-13)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("rank", "d"), [(1, 3), (1, 400), (100, 400)])
+def test_a_rounded_singular_covariance_is_accepted(rank, d, dtype):
+    x = np.random.default_rng(d).standard_normal((rank, d), dtype) + 3
+    head = GaussianHead(np.eye(d), cov=x.T @ x)
+    assert_allclose(head.horizon, np.linalg.norm(x, 2) ** 2, rtol=1e-5)
+
+
 def test_the_head_owns_its_matrices():
     matrix = B.copy()
     head = GaussianHead(matrix)
@@ -64,6 +72,14 @@ def test_the_head_owns_its_matrices():
         (lambda: GaussianHead(B, mean=[1]), "mean must have shape"),
         (lambda: GaussianHead(B, cov=B), "cov must be symmetric"),
         (lambda: GaussianHead(B, cov=[[1, 2], [2, 1]]), "positive semidefinite"),
+        (lambda: GaussianHead(B, cov=np.diag([1e12, -1])), "positive semidefinite"),
+        (
+            lambda: GaussianHead(
+                np.eye(768), cov=np.diag(np.float32([1000, *766 * [1], -0.5]))
+            ),
+            "positive semidefinite",
+        ),
+        (lambda: GaussianHead(B, cov=np.full((2, 2), 1e308)), "cov overflows"),
         (lambda: HEAD.population([1, 2, 3]), "x must have shape"),
         (lambda: HEAD.empirical(X, np.empty((0, 2))), "at least one token"),
         (lambda: HEAD.clt_covariance(1e3 * X), "overflows"),

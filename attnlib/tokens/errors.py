@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from attnlib._validation import Array, Seed, count, generator, require_memory, scalar
 from attnlib.tokens._hybrid import hybrid_errors
 from attnlib.tokens._quadrature import query_rule
-from attnlib.tokens.one_dimension import sorted_tokens, tilted_means
+from attnlib.tokens.one_dimension import scalar_tokens, tilted_means
 
 _MAX_TAU = 10
 _DIRECT_UP_TO = 20_000
@@ -36,10 +36,10 @@ def l2_error(tokens: ArrayLike, tau: float) -> float:
     >>> round(l2_error([3.0], tau=4), 9)
     5.0
     """
-    tokens, tau = sorted_tokens(tokens), scalar("tau", tau, 0, _MAX_TAU)
+    tokens, tau = scalar_tokens(tokens), scalar("tau", tau, 0, _MAX_TAU)
     # Weight passes between tokens a distance D apart over a stretch 1/(tau D) of
     # queries, within log(n)/(tau D) of 0. Geometric panels resolve every such step.
-    first = 1 / min(max(tau * (tokens[-1] - tokens[0]), 1), 1e12)
+    first = 1 / min(max(tau * float(np.ptp(tokens)), 1), 1e12)
     panels = math.ceil(math.log(4 / first) / math.log(1.3))
     edges = np.concatenate([[0], np.geomspace(first, 4, panels + 1), np.arange(5, 13)])
     x, mass = query_rule(edges, 10)

@@ -58,8 +58,9 @@ test-models: .venv/.models ## Test capture on real models (installs torch, downl
 test-install: $(READY) ## Test attnlib from a wheel, from git and on the oldest dependencies
 	"$(BIN)/pytest" -q tests/install
 
+# In a container the only user is often root, whom Jupyter would refuse.
 lab: $(READY) ## Open the book in JupyterLab
-	"$(BIN)/jupyter" lab book/intro.ipynb
+	"$(BIN)/jupyter" lab --allow-root book/intro.ipynb
 
 refresh: $(READY) ## Re-execute the chapters and store their text outputs
 	"$(BIN)/python" -m tools.refresh $(NOTEBOOKS)

@@ -91,6 +91,13 @@ def count(name: str, value: Any, low: int = 1, high: float = np.inf) -> int:
     return int(number)
 
 
+def flag(name: str, value: Any) -> bool:
+    """Return True or False, and take nothing else for either."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False; got {type(value).__name__}")
+    return bool(value)
+
+
 def generator(rng: Seed) -> np.random.Generator:
     """Return the Generator that the argument `rng` stands for."""
     try:

@@ -9,6 +9,7 @@ from attnlib._validation import (
     Array,
     as_array,
     finite_result,
+    flag,
     real_array,
     require_memory,
     scalar,
@@ -145,9 +146,7 @@ def prepare(
             f"q and k must share their last dimension; got shapes {q.shape}, {k.shape}"
         )
     shape = (*_batch_shape("q and k", q.shape, k.shape), q.shape[-2], k.shape[-2])
-    if not isinstance(causal, bool | np.bool_):
-        raise TypeError(f"causal must be True or False; got {type(causal).__name__}")
-    if causal and shape[-2] != shape[-1]:
+    if flag("causal", causal) and shape[-2] != shape[-1]:
         raise ValueError(
             f"causal needs as many queries as keys; got {shape[-2]} and {shape[-1]}"
         )

@@ -73,20 +73,12 @@ def check_below(claim: str, observed: ArrayLike, bound: ArrayLike) -> None:
     >>> check_below("normalizer-decay", 0.21, 0.5)
     ✓ normalizer-decay | at most 0.5 | observed 0.21
     """
-    observed, bound = _sides(observed, "bound", bound)
-    holds = bool((observed <= bound).all())
-    _report(
-        claim, holds, _both_sides("at most", bound, observed, observed - bound, holds)
-    )
+    _check_bound(claim, observed, bound, upper=True)
 
 
 def check_above(claim: str, observed: ArrayLike, bound: ArrayLike) -> None:
     """Assert ``observed >= bound`` in every entry, like :func:`check_below`."""
-    observed, bound = _sides(observed, "bound", bound)
-    holds = bool((observed >= bound).all())
-    _report(
-        claim, holds, _both_sides("at least", bound, observed, bound - observed, holds)
-    )
+    _check_bound(claim, observed, bound, upper=False)
 
 
 def check_rejects(
@@ -114,6 +106,15 @@ def check_rejects(
     verb = "rejects" if holds else "does not reject"
     sides = _both_sides(verb, wrong, observed, excess, holds)
     _report(claim, holds, f"{sides} | tolerance {tolerance}")
+
+
+def _check_bound(
+    claim: str, observed: ArrayLike, bound: ArrayLike, *, upper: bool
+) -> None:
+    observed, bound = _sides(observed, "bound", bound)
+    excess = observed - bound if upper else bound - observed
+    holds, verb = bool((excess <= 0).all()), "at most" if upper else "at least"
+    _report(claim, holds, _both_sides(verb, bound, observed, excess, holds))
 
 
 def _sides(observed: ArrayLike, name: str, other: ArrayLike) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 # Left alone, Chromium calls home at every start.
@@ -44,3 +44,10 @@ def chromium() -> Iterator[Browser]:
         playwright.chromium.launch(executable_path=path, args=_FLAGS) as browser,
     ):
         yield browser
+
+
+def wait_for_formulas(page: Page) -> None:
+    """Wait for MathJax and its fonts, which move the page as they arrive."""
+    page.evaluate(
+        "MathJax.startup.promise.then(() => document.fonts.ready).then(() => 0)"
+    )

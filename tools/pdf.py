@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup, Tag
 from playwright.sync_api import Page
 from pypdf import PdfReader
 
-from tools.browser import chromium
+from tools.browser import chromium, wait_for_formulas
 from tools.notebooks import ROOT
 
 SITE = ROOT / "_build" / "html"
@@ -108,7 +108,7 @@ def _print(page: Page) -> bytes:
 
 
 def main() -> None:
-    # Beside the site, so that it is never published; the base keeps its links valid.
+    # Beside the site, so that it is never published; its links must follow.
     source, book = TARGET.with_suffix(".html"), _assemble()
     for element in book.select("[src], link[href]"):
         key = "src" if element.has_attr("src") else "href"
@@ -118,9 +118,7 @@ def main() -> None:
         page = browser.new_page(viewport={"width": _TEXT_WIDTH, "height": 1000})
         page.emulate_media(media="print", color_scheme="light")
         page.goto(source.as_uri(), timeout=300_000)
-        page.evaluate(
-            "MathJax.startup.promise.then(() => document.fonts.ready).then(() => 0)"
-        )
+        wait_for_formulas(page)
         if clipped := page.evaluate(_TOO_WIDE, _TEXT_WIDTH):
             sys.exit("These would be clipped:\n" + "\n".join(clipped))
         # The first printing tells on which page each chapter starts.

@@ -12,6 +12,7 @@ from attnlib._validation import (
     Seed,
     as_array,
     count,
+    flag,
     generator,
     require_memory,
     scalar,
@@ -204,10 +205,9 @@ def token_budget(
     (86, True, True, False)
     """
     head, rel_error = one_head(head), scalar("rel_error", rel_error, 1e-6)
-    if not isinstance(replace, bool | np.bool_):
-        raise TypeError(f"replace must be True or False; got {type(replace).__name__}")
+    replace = flag("replace", replace)
     draws, random = count("draws", draws), generator(rng)
-    model = _Subsampling(head, keep, bool(replace))
+    model = _Subsampling(head, keep, replace)
     # No error falls more slowly than 1 / sqrt(n), which bounds the search.
     candidates = range(1, math.ceil((model.predict(1) / rel_error) ** 2) + 2)
     n = 1 + bisect.bisect_left(candidates, -rel_error, key=lambda n: -model.predict(n))

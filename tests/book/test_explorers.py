@@ -8,6 +8,7 @@ import pytest
 
 from attnlib import explorers
 from tests.book.built import PAGES, PHONE, settle, watched_page
+from tools.browser import wait_for_formulas
 
 FOUND = [
     (path, index, kind)
@@ -116,10 +117,7 @@ def test_a_dark_page_is_dark_on_screen_and_light_in_print(browser, place):
 
 
 def handle_centre(explorer):
-    # Formulas and their fonts move the page as they arrive.
-    explorer.page.evaluate(
-        "MathJax.startup.promise.then(() => document.fonts.ready).then(() => 0)"
-    )
+    wait_for_formulas(explorer.page)
     handle = explorer.locator('circle[stroke-width="2.5"]')
     explorer.locator(".attn-draggable").evaluate(
         "node => node.scrollIntoView({block: 'center', behavior: 'instant'})"

@@ -165,6 +165,15 @@ def added_in_0_2():
         yield f"compare_budgets's {column}", table[column].tolist()
 
 
+def added_in_0_3():
+    laws = attnlib.BulkLaw(0.5, 0.5), attnlib.MarchenkoPastur(0.5), attnlib.tracy_widom
+    yield "log densities", [law.logpdf(1) for law in laws]
+    X = np.random.default_rng(0).standard_normal((8, 64))
+    X -= X.mean(axis=1, keepdims=True)
+    design = {"sigma": 0.1, "head_dim": 16, "mlp_width": 256, "causal": True}
+    yield "cosines", attnlib.predict_cosines(X, 3, **design, rng=0)
+
+
 def heads_to_store():
     """Return heads that use every field of the head file."""
     x = np.arange(6.0).reshape(3, 2) / 4
@@ -186,5 +195,5 @@ def checks():
 
 @functools.cache
 def results():
-    parts = attention, spectrum, tokens, heads, added_in_0_2, checks
+    parts = attention, spectrum, tokens, heads, added_in_0_2, added_in_0_3, checks
     return {name: np.asarray(x).tolist() for part in parts for name, x in part()}

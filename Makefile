@@ -2,8 +2,6 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/.ready
-NOTEBOOKS ?= $(sort $(wildcard book/*.ipynb))
-COPIES := _build/undressed
 CHECKOUT ?= .
 PORT ?= 8000
 SEEDS ?= 101 102 103 104 105
@@ -15,8 +13,8 @@ PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 "$(BIN)/pytest" -q \
 
 .DEFAULT_GOAL := help
 .PHONY: help book test lint test-unit test-notebooks test-site test-models test-install
-.PHONY: record undress undressed-copies
-.PHONY: overflow serve lab refresh dress data mutants reseed rerun vary quotes bench bench-models pdf pins clean
+.PHONY: record format
+.PHONY: overflow serve lab refresh data mutants reseed rerun vary quotes bench bench-models pdf pins clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' Makefile
@@ -39,24 +37,24 @@ serve: $(READY) _build/html/index.html ## Serve the site to this machine, on POR
 
 test: lint quotes test-unit test-notebooks ## Run lint, quotes, test-unit and test-notebooks
 
-# A stored notebook holds its solutions as text, which ruff and nbval would pass over.
-undressed-copies: $(READY)
-	rm -rf $(COPIES) && mkdir -p $(COPIES) && ln -s ../../book/data $(COPIES)/data
-	"$(BIN)/python" -m tools.notebooks.undress $(COPIES) $(NOTEBOOKS)
-
-lint: undressed-copies ## Run ruff on all code and notebooks, and mypy on attnlib
-	"$(BIN)/ruff" check . $(COPIES)/*.ipynb
-	"$(BIN)/ruff" format --check . $(COPIES)/*.ipynb
+lint: $(READY) ## Run ruff on all code and chapters, and mypy on attnlib
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/python" -m tools.notebooks.lint $(NOTEBOOKS)
 	"$(BIN)/mypy"
+
+format: $(READY) ## Let ruff reformat all code, that of the chapters too
+	"$(BIN)/ruff" format .
+	"$(BIN)/python" -m tools.notebooks.lint --fix $(NOTEBOOKS)
 
 test-unit: $(READY) ## Run the unit tests and doctests
 	$(PYTEST_PARALLEL) --dist worksteal \
 		--doctest-modules attnlib tests README.md --doctest-glob README.md \
 		--ignore tests/book --ignore tests/models --ignore tests/install
 
-test-notebooks: undressed-copies ## Re-run the chapters and compare their outputs (nbval)
+test-notebooks: $(READY) ## Re-run the chapters and compare their outputs (nbval)
 	$(PYTEST_PARALLEL) --dist loadscope --no-loadscope-reorder \
-		--nbval --nbval-current-env $(COPIES)/*.ipynb
+		--nbval $(or $(NOTEBOOKS:.md=.ipynb),book/)
 
 test-site: $(READY) _build/html/index.html ## Test the site and JupyterLab in Chromium
 	$(PYTEST_PARALLEL) --dist worksteal tests/book
@@ -79,14 +77,8 @@ test-install: $(READY) ## Test attnlib from a wheel, from git and on the oldest 
 lab: $(READY) ## Open the book in JupyterLab
 	"$(BIN)/jupyter" lab --allow-root --LabApp.default_url=/lab/tree/book/intro.ipynb
 
-refresh: $(READY) ## Re-execute the chapters, store their outputs, and dress them
-	"$(BIN)/python" -m tools.notebooks.refresh $(NOTEBOOKS)
-
-dress: $(READY) ## Renew the captions, numbers and links that Jupyter shows
-	"$(BIN)/python" -m tools.notebooks.dress
-
-undress: $(READY) ## Turn NOTEBOOKS back into plain MyST and code cells, to edit them
-	"$(BIN)/python" -m tools.notebooks.undress book $(NOTEBOOKS)
+refresh: $(READY) ## Generate the notebooks from the text, with their outputs
+	BOOK_REUSE=$(REUSE) "$(BIN)/python" -m tools.notebooks.refresh $(NOTEBOOKS)
 
 data: .venv/.models ## Regenerate book/data from the real models, or only PARTS
 	"$(BIN)/python" -m tools.data.make_data $(PARTS)

@@ -32,7 +32,6 @@ sphinx:
   local_extensions:
     tools.site.downloads: .
     tools.site.html: .
-    tools.site.moves: .
     tools.site.numbers: .
     tools.site.reference: .
     tools.site.search: .

@@ -1,5 +1,6 @@
 """Settings that doctests and nbval share."""
 
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,28 @@ def pytest_collectstart(collector: Any) -> None:
         collector.skip_compare += ("text/html", "image/svg+xml")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: Any) -> Generator[None, Any, Any]:
+    """Run a notebook's solutions after its cells, as a reader who copies them would."""
+    report = yield
+    if hasattr(collector, "nb") and report.result:
+        # Not at the top: attnlib's own tests also run where Jupyter is not installed.
+        from tools.notebooks import files
+
+        first, known = report.result[0], len(report.result)
+        report.result += [
+            type(first).from_parent(
+                collector, name=cell.id, cell_num=n, cell=cell, options=first.options
+            )
+            for n, cell in enumerate(files.code_cells(collector.nb)[known:], known)
+        ]
+    return report
+
+
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     chapters = sorted({item.path for item in items if item.path.suffix == ".ipynb"})
     if not chapters:
         return
-    # Not at the top: attnlib's own tests also run where Jupyter is not installed.
     from tools.notebooks import execute
 
     rank = {path: i for i, path in enumerate(execute.heaviest_first(chapters))}

@@ -7,9 +7,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from tools.checks import run_checks, vary
-from tools.notebooks import dress, files, ledger, markup, names, outputs, pages, terms
+from tools.notebooks import files, ledger, names, outputs, pages, refresh, terms
 
-STATEMENTS, CHECKS = ledger.collect()
+TAGS = {"answer", "hide-input", "solution"}
 CHAPTERS = [path for path in files.paths() if pages.chapter(path.stem) in range(21)]
 SEED, FOLDED = "rng = np.random.default_rng(1)", "# folded\n"
 
@@ -24,17 +24,23 @@ def chapter(request):
     return request.param
 
 
+@pytest.fixture(scope="module")
+def claims():
+    return ledger.collect({path: files.as_stored(path) for path in pages.paths()})
+
+
 def cells(path, kind):
-    return [cell for cell in markup.read(path).cells if cell.cell_type == kind]
+    return [cell for cell in files.as_stored(path).cells if cell.cell_type == kind]
 
 
-def test_every_statement_has_a_check_or_a_reason():
-    assert STATEMENTS
-    assert ledger.unsupported(STATEMENTS, CHECKS) == []
+def test_every_statement_has_a_check_or_a_reason(claims):
+    assert all(claims)
+    assert ledger.unsupported(*claims) == []
 
 
-def test_every_check_names_a_statement():
-    assert {check.label for check in CHECKS} <= {each.label for each in STATEMENTS}
+def test_every_check_names_a_statement(claims):
+    statements, checks = claims
+    assert {check.label for check in checks} <= {each.label for each in statements}
 
 
 def test_every_term_of_the_index_occurs():
@@ -47,10 +53,9 @@ def test_the_index_leads_first_to_a_definition():
     assert "softmax" in index["inverse temperature"][0].heading
 
 
-def test_outputs_are_stored_as_refresh_leaves_them(path):
-    # nbval compares nothing in a cell that was never executed.
+def test_outputs_are_text_or_pictures_and_no_error_is_excused(path):
     code = cells(path, "code")
-    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert {tag for cell in code for tag in files.tags(cell)} <= TAGS
     for output in (output for cell in code for output in cell.outputs):
         assert output.get("name") == "stdout" or all(
             kind.startswith("text/") or kind == "image/png" for kind in output.data
@@ -66,14 +71,29 @@ def test_the_notebooks_stay_small():
     assert sum(path.stat().st_size for path in files.BOOK.rglob("*.ipynb")) < 8e6
 
 
-def test_the_pages_are_dressed_and_their_references_resolve():
-    texts, unresolved = dress.dressed()
+def test_the_notebooks_match_their_text_and_its_references_resolve():
+    outdated = [
+        p for p in files.paths() if not files.is_current(p, files.notebook_of(p))
+    ]
+    stale, unresolved = refresh.changes({})
     assert unresolved == []
-    assert dress.stale(texts) == [], "run make dress"
+    assert [path.name for path in [*outdated, *stale]] == [], "run `make refresh`"
 
 
-def test_every_notebook_is_in_the_contents():
-    assert set(files.paths()) <= set(pages.paths())
+def test_every_page_is_in_the_contents_and_every_notebook_has_a_page():
+    assert set(files.BOOK.glob("*.md")) == set(pages.paths())
+    notebooks = {*files.BOOK.glob("*.ipynb"), *files.BOOK.glob("jupyter/*.ipynb")}
+    assert notebooks == set(map(files.notebook_of, pages.paths()))
+
+
+def test_the_text_holds_nothing_generated(path):
+    generated = r"cell-id=|\.ipynb\)|:enumerator:|\\tag\{"
+    assert re.findall(generated, path.read_text("utf-8")) == []
+
+
+def test_no_two_cells_share_an_id(path):
+    ids = [cell.id for cell in files.read(path).cells]
+    assert len(ids) == len(set(ids))
 
 
 def has_one_generator(code):
@@ -109,28 +129,28 @@ def test_every_exercise_is_solved(path):
 def has_coding_exercise(notebook):
     return any(
         re.search(r"\{solution\}(?:(?!\{exercise\}).)*(:::|```)\s*$", text.source, re.S)
-        and {"hide-cell", "solution"} <= set(files.tags(code))
+        and "solution" in files.tags(code)
         and re.search(r"^ *check\w*\(", code.source, re.MULTILINE)
         for text, code in itertools.pairwise(notebook.cells)
     )
 
 
 def test_an_exercise_is_solved_in_code_and_checked(chapter):
-    assert has_coding_exercise(markup.read(chapter))
+    assert has_coding_exercise(files.read(chapter))
 
 
 def test_a_missing_coding_exercise_is_noticed():
     def exercise(
         text=":::{solution} ex\nSo.\n:::",
         code="check('c', 1, 1)",
-        tags=("hide-cell", "solution"),
+        tags=("solution",),
     ):
         answer = new_code_cell(code, metadata={"tags": list(tags)})
         return new_notebook(cells=[new_markdown_cell(text), answer])
 
     assert has_coding_exercise(exercise())
     assert not has_coding_exercise(exercise(code="print(1)"))
-    assert not has_coding_exercise(exercise(tags=["solution"]))
+    assert not has_coding_exercise(exercise(tags=["hide-input"]))
     assert not has_coding_exercise(exercise(text=":::{exercise}\nDo.\n:::"))
 
 
@@ -216,13 +236,11 @@ def test_the_values_to_try_are_read_from_the_comment():
         (["check('c', 1, 1)"], {}, "passed"),
         (["check('c', 1, 2)"], {}, "check failed"),
         (["assert 0"], {}, "crashed"),
-        (["check('c', 1, 2)"], {"carry_on": True}, "passed"),
-        (["check('c', 1, 2)\n1 / 0"], {"carry_on": True}, "crashed"),
         (["print(rng.random())"], {"again": True}, "passed"),
         (["n = 1", "check('c', n, n)", "n = 2"], {"again": True}, "crashed"),
     ],
 )
 def test_how_a_run_is_judged(code, options, verdict, tmp_path):
     set_up = f"import numpy as np\nfrom attnlib import check\n{SEED}"
-    outcome = run_checks.run(tmp_path / "a.ipynb", code=[set_up, *code], **options)
+    outcome = run_checks.run(tmp_path / "a.md", code=[set_up, *code], **options)
     assert outcome.verdict == verdict

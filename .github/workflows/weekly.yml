@@ -24,7 +24,7 @@ jobs:
           - name: headline figures, from the models
             command: |
               make data PARTS="spectra budgets lengths allocations cosines lags copies reads"
-              make reseed SEEDS=1 NOTEBOOKS="$(echo book/1[6-9]-*.ipynb book/20-*.ipynb)"
+              make reseed SEEDS=1 NOTEBOOKS="$(echo book/1[6-9]-*.md book/20-*.md)"
           - name: newest transformers
             command: |
               make .venv/.models

@@ -7,13 +7,9 @@ from pathlib import Path
 
 from bs4 import BeautifulSoup
 
-from tools.site.moves import MOVED
-
 ROOT = Path(__file__).resolve().parents[2]
 SITE = Path(os.environ.get("BOOK_SITE") or ROOT / "_build" / "html").resolve()
-PAGES = sorted(
-    p for p in (SITE / "book").glob("*.html") if p.stem not in MOVED["pages"]
-)
+PAGES = sorted((SITE / "book").glob("*.html"))
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 800}
 PATIENCE = 90  # seconds, for a kernel that starts on a busy machine
 

@@ -49,6 +49,19 @@ _IS_IDLE = """() => jupyterapp.shell.currentWidget
 _OPEN_WITH_KERNEL = """async path => {
     await jupyterapp.commands.execute("docmanager:open", {path});
 }"""
+_OPEN_AS_NOTEBOOK = """async path => {
+    const panel = await jupyterapp.commands.execute("docmanager:open", {
+        path, factory: "Notebook",
+        kernelPreference: {shouldStart: false, canStart: false},
+    });
+    await panel.context.ready;
+    return panel.model.toJSON().cells;
+}"""
+_RUN_ALL = """async () => {
+    await jupyterapp.commands.execute("notebook:run-all-cells").catch(() => {});
+    const {cells} = jupyterapp.shell.currentWidget.model.toJSON();
+    return cells.map(cell => cell.execution_count);
+}"""
 _APPEND = """([id, text]) => {
     const {widgets} = jupyterapp.shell.currentWidget.content;
     widgets.find(cell => cell.model.id === id).model.sharedModel.source += text;
@@ -87,7 +100,7 @@ def faults(page, root, path):
         for cell in cells
         if outputs.should_show_picture(cell)
         and cell.id not in pictured
-        and "hide-cell" not in files.tags(cell)
+        and "solution" not in files.tags(cell)
     ]
     found["dead links"] = [
         link for link in set(found.pop("links")) if is_dead(link, page.url, root)
@@ -150,26 +163,32 @@ def test_a_link_opens_its_page_at_the_right_place(page):
         expect(page.locator(f"{SHOWN} .jp-Cell").filter(has=title)).to_be_in_viewport()
 
 
-def test_run_all_shows_no_solution_and_goes_to_the_check_that_failed(page):
+def test_the_text_opens_as_a_notebook(page):
+    path = files.BOOK / "08-gaussian-tilting.md"
+    cells = page.evaluate(_OPEN_AS_NOTEBOOK, f"book/{path.name}")
+    code = [cell["source"] for cell in cells if cell["cell_type"] == "code"]
+    assert sorted(code) == sorted(files.code(path))
+
+
+def test_run_all_stops_at_a_failed_check_and_shows_no_solution(page):
     path = files.BOOK / "00-what-attention-does.ipynb"
-    code = files.code_cells(files.read(path))
-    *_, solution = (cell for cell in code if "solution" in files.tags(cell))
+    *code, solution = files.code_cells(files.stored(path))
     printed = solution.outputs[0].text.splitlines()[0]
     page.evaluate(_OPEN_WITH_KERNEL, f"book/{path.name}")
     page.wait_for_function(_DRAWN, arg=SHOWN, polling=500)
     page.wait_for_function(_IS_IDLE, polling=500)
     page.evaluate(_APPEND, [code[3].id, "\ncheck('planted', 1, 2)"])
-    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+    counts = page.evaluate(_RUN_ALL)
+    assert list(filter(None, counts)) == [1, 2, 3, 4]
     failed = page.locator(f"{SHOWN} .jp-OutputArea", has_text="✗ planted")
-    expect(failed.last).to_contain_text("Cell [4], ClaimError: ✗ planted")
-    expect(failed.first).not_to_contain_text("Cell [4]")
-    expect(failed.first).to_be_in_viewport()
+    expect(failed).to_contain_text("below")
+    expect(failed).to_be_in_viewport()
 
     page.mouse.wheel(0, 1)
     fold = page.locator(f"{SHOWN} details", has_text=printed)
     fold.scroll_into_view_if_needed()
     expect(fold).to_be_in_viewport()
-    label = re.compile(r"^\s*Solution to Exercise 0\.\d+, in code\s*$")
+    label = re.compile(r"^\s*Solution to Exercise 0\.\d+\s*$")
     expect(fold).to_have_text(label, use_inner_text=True)
     expect(page.locator(f"{SHOWN} .jp-OutputArea", has_text=printed)).to_have_count(0)
     fold.get_by_text("Solution to").click()

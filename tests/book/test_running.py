@@ -75,8 +75,8 @@ def test_the_buttons_download_and_a_notebook_says_what_it_needs(
         page.get_by_label("Download this page").click()
         file = download(page, page.get_by_role("link", name=".ipynb"), tmp_path)
     assert file.name == f"{CHAPTER}.ipynb"
-    assert files.code(file) == files.code(files.BOOK / file.name)
-    needs = files.read(file).cells[0].source
+    assert files.is_current(files.BOOK / f"{CHAPTER}.md", file)
+    needs = files.stored(file).cells[0].source
     assert f"[Run the book](<{root}/book/run-the-book.html>)" in needs
     assert "folder `data`" in needs
     assert not complaints["script errors"]
@@ -183,11 +183,11 @@ def test_with_an_address_the_book_gives_it_and_colab_runs(
     } == links(CHAPTER, ".dropdown-launch-buttons a")
     offered = {PLACEHOLDER, *repository.launchers("intro.ipynb").values()}
     assert len(offered & links("run-the-book", "article p a")) == 3
-    downloaded = files.read(published / "_build/html/_sources/book" / file)
+    downloaded = files.stored(published / "_build/html/_sources/book" / file)
     assert f"pip install git+{PLACEHOLDER}" in downloaded.cells[0].source
 
     # Like Colab, this environment has the dependencies, and no attnlib or data.
-    notebook = files.read(published / "_build/colab" / file)
+    notebook = files.stored(published / "_build/colab" / file)
     assert not any(":::" in cell.source for cell in notebook.cells)
     script = tmp_path / "chapter.ipy"
     script.write_text("\n".join(c.source for c in files.code_cells(notebook)), "utf-8")

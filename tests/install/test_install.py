@@ -49,7 +49,7 @@ def test_works_outside_the_checkout(route, tmp_path):
     assert (edge, draws) == ("9.009543", "True")
 
     # A downloaded chapter needs nothing but attnlib.
-    chapter = files.code(files.BOOK / "08-gaussian-tilting.ipynb")
+    chapter = files.code(files.BOOK / "08-gaussian-tilting.md")
     script = "\n".join(["import matplotlib; matplotlib.use('agg')", *chapter])
     assert "✓ linear-attention" in call(python, "-c", script, cwd=tmp_path)
 

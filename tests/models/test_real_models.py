@@ -11,7 +11,6 @@ from transformers import AutoModel, AutoTokenizer
 
 from attnlib import Head, capture_heads
 from tools.data.sources import DATA, MODELS
-from tools.notebooks import markup
 from tools.notebooks.files import BOOK
 
 SMOL = MODELS["smollm2"][0]
@@ -46,7 +45,7 @@ def test_a_bfloat16_model_is_captured_and_stays_in_bfloat16():
 
 
 def run_snippet(chapter, folder, monkeypatch, which=0):
-    text = "\n".join(cell.source for cell in markup.read(BOOK / chapter).cells)
+    text = (BOOK / chapter).read_text("utf-8")
     snippet = re.findall(r"^```python\n(.*?)^```", text, re.S | re.M)[which]
     monkeypatch.chdir(folder)  # a reader has none of our files
     monkeypatch.setenv("MPLBACKEND", "agg")
@@ -62,7 +61,7 @@ def test_ten_lines_lead_from_a_name_to_budgets_and_a_loss(
     # transformers warns through a log of its own.
     monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
     (tmp_path / "text.txt").write_text((DATA / "ruth.txt").read_text()[:700])
-    snippet, names = run_snippet("18-choosing-keys.ipynb", tmp_path, monkeypatch)
+    snippet, names = run_snippet("18-choosing-keys.md", tmp_path, monkeypatch)
     assert len([line for line in snippet.splitlines() if line]) == 10
     assert len(names["table"]) == 270
     assert caplog.messages == []
@@ -71,14 +70,14 @@ def test_ten_lines_lead_from_a_name_to_budgets_and_a_loss(
 
 
 def test_the_plain_model_of_chapter_17_runs(tmp_path, monkeypatch):
-    _, names = run_snippet("17-your-model.ipynb", tmp_path, monkeypatch)
+    _, names = run_snippet("17-your-model.md", tmp_path, monkeypatch)
     places = [(head.layer, head.index) for head in names["heads"] if head.causal]
     assert places == list(np.ndindex(2, 4))
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 def test_the_snippet_of_chapter_17_runs(tmp_path, monkeypatch):
-    _, names = run_snippet("17-your-model.ipynb", tmp_path, monkeypatch, 1)
+    _, names = run_snippet("17-your-model.md", tmp_path, monkeypatch, 1)
     assert len(names["heads"][0].q) > 256
     assert [type(head) for head in names["heads"]] == [Head] * 72
     assert len(names["table"]) == 72

@@ -89,7 +89,8 @@ def test_results(name, old):
 
 @entries("make")
 def test_make_targets(name, old):
-    assert set(old) <= set(record.targets(ROOT))
+    # `make refresh` does the work of these two, as the changelog says.
+    assert set(old) - {"dress", "undress"} <= set(record.targets(ROOT))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from attnlib import check, check_above, check_below, check_rejects
 from tools.notebooks import ledger, links
 
-PATH = Path("03-a.ipynb")
+PATH = Path("03-a.md")
 
 
 def statement(last_line="**Proved** · here", fence=":::", kind="theorem"):
@@ -81,9 +81,9 @@ def test_a_value_that_was_read_is_told_from_one_recomputed(printed):
 def test_a_claim_stays_text_in_its_own_column(printed, monkeypatch):
     detail = "E[x | y] | predicted *a* <b> $c$"
     check(f"t: {detail}", 1.01, 1, rtol=0.05)
-    monkeypatch.setattr(ledger, "collect", lambda: (parse(statement()), printed()))
+    monkeypatch.setattr(ledger, "collect", lambda _: (parse(statement()), printed()))
     monkeypatch.setattr(ledger.pages, "title", str)
-    page = ledger.fill("<!-- ledger -->", links.on_site)
+    page = ledger.fill("<!-- ledger -->", links.on_site, {})
     table = BeautifulSoup(MarkdownIt().enable("table").render(page), "html.parser")
     assert [td.text for td in table("td")] == [detail, "limit", "1", "1.01", "5%"]
     assert table.a["href"] == "03-a.html#cell-c7"

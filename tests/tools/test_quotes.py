@@ -38,20 +38,27 @@ def test_a_changed_number_is_noticed(printed, right, wrong):
 
 def test_names_and_algebra_are_not_numbers():
     text = "GPT-2, float32, chapters 14 and 15, their Theorem 2.17, $16x^{12}/25$, `99`"
-    assert missing(text, "[15](15-a.ipynb), after their (72)") == []
+    assert missing(text, "[15](15-a.md), after their (72)") == []
 
 
 def test_a_parameter_counts_but_not_a_tolerance_or_a_comment():
     code = cell(code="beta = 0.5  # try 0.9\ncheck('c', 1, 1, rtol=0.03)")
-    assert missing(code, "0.5, 0.9 and 0.03") == ["0.9", "0.03"]
+    assert missing(code, "$b=0.5$, $b=0.9$ and $t=0.03$") == ["0.9", "0.03"]
+    assert missing(cell("✓ c | both 1 | tolerance ±0.03"), "It is 0.03.") == ["0.03"]
 
 
-def test_a_short_number_must_be_near_its_cell():
-    assert missing(cell("0.166"), "## A\n0.17\n\n## B\n0.17 and 0.166") == ["0.17"]
+def test_a_result_is_not_borne_out_by_a_parameter():
+    code = cell("0.752", "beta, n = 0.5, 40")
+    assert missing(code, "With 40 tokens it is 0.75, and not 0.5.") == ["0.5"]
+
+
+def test_a_short_number_must_stand_beside_its_cell():
+    assert missing(cell("0.166"), "0.17", cell(), "0.17 and 0.166") == ["0.17"]
 
 
 def test_an_exemption_holds_in_its_section_only():
-    assert missing("768 wide\n\n[//]: # (given: 768 5%)\n\n5%\n## B\n768") == ["768"]
+    first = "768 wide\n\n[//]: # (given: 768 5%)\n\n5%"
+    assert missing(first, "## B\n768") == ["768"]
 
 
 def test_captions_and_the_readme_are_read():

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tools.notebooks import files
+from tools.notebooks import files, pages
 from tools.site import downloads, standalone
 
 ADDRESS = "https://github.com/someone/some-book"
@@ -26,7 +26,7 @@ def test_a_chapter_alone_has_no_dead_link_and_on_colab_no_myst(path, monkeypatch
 
 
 @pytest.mark.parametrize(
-    "path", sorted(files.BOOK.glob("*.md")), ids=lambda path: path.stem
+    "path", sorted({*pages.paths()} - {*files.paths()}), ids=lambda path: path.stem
 )
 def test_a_downloaded_page_has_its_contents_and_no_placeholder(path):
     text = standalone.as_markdown(path, downloads.fill)
@@ -36,7 +36,7 @@ def test_a_downloaded_page_has_its_contents_and_no_placeholder(path):
 
 def test_a_notebook_asks_for_the_data_only_if_it_reads_them():
     def needs(name):
-        return standalone.for_download(files.BOOK / f"{name}.ipynb").cells[0].source
+        return standalone.for_download(files.BOOK / f"{name}.md").cells[0].source
 
     assert "`data`" in needs("17-your-model")
     assert "`data`" not in needs("02-normalizer-identity")

@@ -35,7 +35,7 @@ def plant(mutation: Mutation, folder: Path) -> list[str]:
 
 def chapter(key: int | str) -> Path:
     pattern = f"{key:02}-*" if isinstance(key, int) else key
-    (path,) = files.BOOK.glob(f"{pattern}.ipynb")
+    (path,) = files.BOOK.glob(f"{pattern}.md")
     return path
 
 
@@ -44,7 +44,11 @@ def checking(code: list[str], claim: str) -> set[int]:
     call = re.compile(rf'\bcheck\w*\(\s*f?"{re.escape(claim)}')
     found = {index for index, source in enumerate(code) if call.search(source)}
     # An answer's check runs only when its solution calls it.
-    return found | {i + 1 for i in found if re.search("^def check", code[i], re.M)}
+    defined = re.findall(r"^def (check\w+)", "\n".join(code[i] for i in found), re.M)
+    calls = tuple(f"{name}(" for name in defined)
+    return found | {
+        i for i, source in enumerate(code) if any(c in source for c in calls)
+    }
 
 
 def with_their_needs(code: list[str], wanted: set[int]) -> list[str]:

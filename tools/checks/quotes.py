@@ -1,8 +1,10 @@
 """Find each number of the book's text in a cell; CONTRIBUTING.md gives the rules."""
 
 import ast
+import itertools
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -21,6 +23,8 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _GIVEN = re.compile(r"^\[//\]: # \(given: (.+)\)$", re.MULTILINE)
+# What an author typed into an output: the words of a check, and its tolerance.
+_TYPED = re.compile(r"<Figure .*|✓ .*? \| |\| tolerance .*")
 _MATH = re.compile(r"\$\$[\s\S]+?\$\$|\$[^$]+\$")
 _POWER = re.compile(r"(?:([\d.]+)\s*\\(?:times|cdot)\s*)?10\^(?:\{(-?\d+)\}|(\d))")
 _NAMES = re.compile(
@@ -37,6 +41,7 @@ class Number(NamedTuple):
     text: str
     values: tuple[Decimal, ...]  # a percentage has two readings
     is_small_count: bool
+    is_setting: bool = False  # a formula gives it to a symbol, as in β = 0.5
 
     @property
     def is_short(self) -> bool:
@@ -52,8 +57,10 @@ class Number(NamedTuple):
 
 
 @dataclass
-class Section:
-    text: list[tuple[str, str]] = field(default_factory=list)  # with its cell's id
+class Passage:
+    """A run of text, and the run of code cells below it."""
+
+    text: list[tuple[int, str, str]] = field(default_factory=list)  # section and id
     shown: set[Decimal] = field(default_factory=set)
     literals: set[Decimal] = field(default_factory=set)
 
@@ -76,7 +83,10 @@ def numbers(text: str) -> Iterator[Number]:
 def quoted(text: str) -> list[Number]:
     """Return the numbers that a text states, without names and constants of algebra."""
     text = _NAMES.sub(" ", _GIVEN.sub("", markup.without_code(text)))
-    return [n for n in numbers(_MATH.sub(_plain, text)) if not n.is_small_count]
+    in_words = numbers(_MATH.sub(" ", text))
+    in_formulas = numbers(" ; ".join(map(_plain, _MATH.finditer(text))))
+    found = [*in_words, *(n._replace(is_setting=True) for n in in_formulas)]
+    return [number for number in found if not number.is_small_count]
 
 
 def _plain(formula: re.Match[str]) -> str:
@@ -111,38 +121,42 @@ def _parameters(tree: ast.Module) -> set[Decimal]:
     return set().union(*map(_literals, plain))
 
 
-def _read(notebook: NotebookNode) -> tuple[list[Section], set[Decimal]]:
-    sections, parameters = [Section()], set[Decimal]()
-    for cell in notebook.cells:
+def _read(page: NotebookNode) -> tuple[list[Passage], set[Decimal]]:
+    passages, parameters, section = [Passage()], set[Decimal](), 0
+    for above, cell in itertools.pairwise([page.cells[0], *page.cells]):
         if cell.cell_type == "markdown":
-            first, *others = re.split(r"^(?=## )", cell.source, flags=re.MULTILINE)
-            sections[-1].text.append((cell.id, first))
-            sections += [Section([(cell.id, text)]) for text in others]
+            section += cell.source.startswith("## ")
+            passages += [Passage()] * (above.cell_type == "code")
+            passages[-1].text.append((section, cell.id, cell.source))
             continue
-        tree, section = ast.parse(cell.source), sections[-1]
-        section.text.append((cell.id, files.figure(cell).get("caption", "")))
-        if "hide-input" not in files.tags(cell):  # a drawing's numbers are its layout
-            section.literals |= _literals(tree)
-        parameters |= _parameters(tree)
+        tree, passage = ast.parse(cell.source), passages[-1]
+        passage.text.append((section, cell.id, files.figure(cell).get("caption", "")))
+        if not files.figure(cell):  # a drawing's numbers are its layout
+            passage.literals |= _literals(tree)
+        if not files.is_folded(cell):
+            parameters |= _parameters(tree)
         for output in cell.outputs:
             text = output.get("text") or output.get("data", {}).get("text/plain", "")
-            # The words of a check are typed by its author, like the prose.
-            section.shown |= _values(re.sub(r"<Figure .*|✓ .*? \| ", "", text))
-    return sections, parameters
+            passage.shown |= _values(_TYPED.sub("", text))
+    return passages, parameters
 
 
-def untied(notebook: NotebookNode) -> list[tuple[str, str]]:
-    """Return the numbers that no cell of an undressed notebook bears out, by cell."""
-    sections, parameters = _read(notebook)
+def untied(page: NotebookNode) -> list[tuple[str, str]]:
+    """Return the numbers that no cell of a page bears out, each after its cell's id."""
+    passages, parameters = _read(page)
+    given = defaultdict[int, set[Decimal]](set)
+    for section, _, text in (each for passage in passages for each in passage.text):
+        given[section] |= _values(" ".join(_GIVEN.findall(text)).replace(", ", " "))
     missing = []
-    for index, section in enumerate(sections):
-        exempt = _GIVEN.findall("\n".join(text for _, text in section.text))
-        given = _values(" ".join(exempt).replace(", ", " "))
-        for cell, text in section.text:
+    for index, passage in enumerate(passages):
+        beside = passages[max(index - 1, 0) : index + 1]
+        for section, cell, text in passage.text:
             for number in quoted(text):
-                near = sections[max(index - 1, 0) : index + 1]
-                scope = near if number.is_short else sections
-                exact = given.union(parameters, *(each.literals for each in scope))
+                scope = beside if number.is_short else passages
+                exact = set(given[section])
+                # A decimal in plain words is a result, which a literal cannot bear out.
+                if number.is_setting or "." not in number.text:
+                    exact = exact.union(parameters, *(each.literals for each in scope))
                 shown = set().union(*(each.shown for each in scope))
                 if exact.isdisjoint(number.values) and not number.is_among(shown):
                     missing.append((cell, number.text))
@@ -152,16 +166,16 @@ def untied(notebook: NotebookNode) -> list[tuple[str, str]]:
 def untied_results(readme: str, introduction: NotebookNode) -> list[tuple[str, str]]:
     """The README's results may quote only what the introduction's cells show."""
     results = re.search(r"^## Results\n(.*?)^## ", readme, re.MULTILINE | re.DOTALL)[1]
-    sections, parameters = _read(introduction)
-    shown = parameters.union(*(section.shown for section in sections))
+    passages, parameters = _read(introduction)
+    shown = parameters.union(*(passage.shown for passage in passages))
     return [("Results", n.text) for n in quoted(results) if not n.is_among(shown)]
 
 
 def main(paths: list[Path]) -> int:
-    missing = {path.name: untied(markup.read(path)) for path in paths}
-    if (introduction := files.BOOK / "intro.ipynb") in paths:
+    missing = {path.name: untied(files.as_stored(path)) for path in paths}
+    if (introduction := files.BOOK / "intro.md") in paths:
         readme = (files.ROOT / "README.md").read_text("utf-8")
-        missing["README.md"] = untied_results(readme, markup.read(introduction))
+        missing["README.md"] = untied_results(readme, files.as_stored(introduction))
     for name, numbers in missing.items():
         for where, number in numbers:
             print(f"{name}, {where}: no cell gives {number}")

@@ -31,13 +31,12 @@ def run(
     *,
     library: Path = files.ROOT,
     code: list[str] | None = None,
-    carry_on: bool = False,
     again: bool = False,
 ) -> Outcome:
     """Run a chapter with the attnlib in the folder `library`.
 
-    `code` replaces the text of its code cells. With `carry_on` a failed check does not
-    stop it. With `again` every cell then runs a second time, the last one first.
+    `code` replaces the text of its code cells. With `again` every cell then runs a
+    second time, the last one first.
     """
     environment = {
         **os.environ,
@@ -47,7 +46,7 @@ def run(
     }
     sources = enumerate(code or files.code(path), start=1)
     cells = {names.describe(number, source): source for number, source in sources}
-    job = {"cells": cells, "carry_on": carry_on, "again": again}
+    job = {"cells": cells, "again": again}
     process = subprocess.run(
         [sys.executable, "-X", "utf8", "-m", "tools.checks.script"],
         input=json.dumps(job),
@@ -57,9 +56,7 @@ def run(
         encoding="utf-8",
     )
     if process.returncode == 0:
-        passed, failed = map(process.stdout.count, "✓✗")
-        message = f"{passed + failed} checks" + f", {failed} fail" * bool(failed)
-        return Outcome("passed", message)
+        return Outcome("passed", f"{process.stdout.count('✓')} checks")
     last_line = process.stderr.strip().rpartition("\n")[2]
     failed = process.returncode == CHECK_FAILED
     return Outcome("check failed" if failed else "crashed", last_line)

@@ -4,27 +4,11 @@ import contextlib
 import io
 import json
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import attnlib
 
 CHECK_FAILED = 3
-
-
-def _carry_on_after_failed_checks() -> None:
-    def lenient(check: Callable[..., None]) -> Callable[..., None]:
-        def wrapper(*args: Any, **kwargs: Any) -> None:
-            try:
-                check(*args, **kwargs)
-            except attnlib.ClaimError as error:
-                print(error)
-
-        return wrapper
-
-    for name in attnlib.__all__:
-        if name.startswith("check"):
-            setattr(attnlib, name, lenient(getattr(attnlib, name)))
 
 
 def _run_cell(where: str, source: str, namespace: dict[str, Any]) -> str:
@@ -40,9 +24,7 @@ def _run_cell(where: str, source: str, namespace: dict[str, Any]) -> str:
     return printed.getvalue()
 
 
-def _main(cells: dict[str, str], carry_on: bool, again: bool) -> None:
-    if carry_on:
-        _carry_on_after_failed_checks()
+def _main(cells: dict[str, str], again: bool) -> None:
     namespace: dict[str, Any] = {"display": lambda *objects: None}
     history = []
     for where, source in cells.items():

@@ -2,7 +2,7 @@
 
     beta, rho = 0.5, 4  # try 1, 1 or 0.25, 8
 
-A check may then fail, since its tolerance was set for other values. Nothing else may.
+Every check must still pass.
 """
 
 import ast
@@ -35,7 +35,7 @@ def variants(code: list[str]) -> Iterator[tuple[str, list[str]]]:
 
 if __name__ == "__main__":
     jobs = {
-        f"{path.stem}, {line}": partial(run, path, code=code, carry_on=True)
+        f"{path.stem}, {line}": partial(run, path, code=code)
         for path in files.named(sys.argv[1:])
         for line, code in variants(files.code(path))
     }

@@ -9,7 +9,7 @@ from tools.notebooks import files
 
 @cache
 def functions(chapter: int) -> SimpleNamespace:
-    (path,) = files.BOOK.glob(f"{chapter}-*.ipynb")
+    (path,) = files.BOOK.glob(f"{chapter}-*.md")
     module, names = ast.parse("\n".join(files.code(path))), {}
     definitions = ast.Import | ast.ImportFrom | ast.FunctionDef
     module.body = [line for line in module.body if isinstance(line, definitions)]

@@ -47,7 +47,7 @@ def signature(thing: Any) -> str:
 
 
 def link_first_uses(notebook: NotebookNode) -> set[str]:
-    """Add roles to the prose of an undressed notebook; return the names linked."""
+    """Add roles to the prose of a page; return the names linked."""
     uses = [names.analyse(cell.source) for cell in files.code_cells(notebook)]
     own = {name for use in uses for name in use.bound - use.imported}
     linked = set()

@@ -22,28 +22,22 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
+def last_run(path: Path) -> Path:
+    return EXECUTED / f"{path.stem}.ipynb"
+
+
 def heaviest_first(paths: list[Path]) -> list[Path]:
     """Sort by the time of the last run, so that no long chapter starts last.
 
-    Those that never ran go first, and the length of their code is the guess.
+    Those that never ran go first, and the length of their file is the guess.
     """
 
     def weight(path: Path) -> tuple[bool, float]:
-        if (EXECUTED / path.name).exists():
-            return False, files.read(EXECUTED / path.name).metadata.seconds
-        return True, len("".join(files.code(path)))
+        if last_run(path).exists():
+            return False, files.stored(last_run(path)).metadata.seconds
+        return True, path.stat().st_size
 
     return sorted(paths, key=weight, reverse=True)
-
-
-def outdated(paths: list[Path]) -> list[Path]:
-    """Return those whose code has changed since it last ran; attnlib's may have too."""
-    return [
-        path
-        for path in paths
-        if not (EXECUTED / path.name).exists()
-        or files.code(path) != files.code(EXECUTED / path.name)
-    ]
 
 
 def side_by_side(paths: list[Path]) -> Iterator[tuple[Path, NotebookNode]]:
@@ -62,7 +56,7 @@ def side_by_side(paths: list[Path]) -> Iterator[tuple[Path, NotebookNode]]:
                 print(f"{progress}: FAILED\n{_COLOUR.sub('', str(error))}", flush=True)
                 failed.append(path.name)
                 continue
-            (EXECUTED / path.name).write_text(files.as_text(notebook), "utf-8")
+            last_run(path).write_text(files.as_text(notebook), "utf-8")
             print(f"{progress}: {notebook.metadata.seconds:.0f} s", flush=True)
             yield path, notebook
     finally:
@@ -73,6 +67,7 @@ def side_by_side(paths: list[Path]) -> Iterator[tuple[Path, NotebookNode]]:
 
 def _execute(path: Path) -> NotebookNode:
     notebook, start = files.read(path), time.perf_counter()
+    notebook.cells = files.code_cells(notebook)
     # Over TCP each kernel warns, and two that start together can pick the same port.
     with tempfile.TemporaryDirectory() as sockets:
         NotebookClient(

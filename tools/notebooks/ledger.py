@@ -91,7 +91,7 @@ def _directives(text: str) -> Iterator[tuple[str, str, str]]:
 
 
 def checks(path: Path, notebook: NotebookNode) -> list[Check]:
-    """Return the checks as their stored outputs report them, which nbval verifies."""
+    """Return the checks as their outputs report them."""
     found = []
     for cell in files.code_cells(notebook):
         place = links.Place(path, cell.id, links.cell_anchor(cell.id))
@@ -107,11 +107,10 @@ def checks(path: Path, notebook: NotebookNode) -> list[Check]:
     return found
 
 
-def collect() -> tuple[list[Statement], list[Check]]:
-    book = [(path, markup.read(path)) for path in pages.paths()]
+def collect(book: pages.Book) -> tuple[list[Statement], list[Check]]:
     return (
-        [statement for page in book for statement in statements(*page)],
-        [check for page in book for check in checks(*page)],
+        [statement for page in book.items() for statement in statements(*page)],
+        [check for page in book.items() for check in checks(*page)],
     )
 
 
@@ -123,9 +122,9 @@ def unsupported(all_statements: list[Statement], all_checks: list[Check]) -> lis
     ]
 
 
-def fill(page: str, link: links.Link) -> str:
+def fill(page: str, link: links.Link, book: pages.Book) -> str:
     """Return the ledger page with its body."""
-    all_statements, all_checks = collect()
+    all_statements, all_checks = collect(book)
     kinds = Counter(check.kind for check in all_checks).most_common()
     lines = [
         f"There are {len(all_statements)} statements and {len(all_checks)} checks: "

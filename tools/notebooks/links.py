@@ -15,7 +15,7 @@ Link = Callable[[str, Place], str]
 
 
 def cell_anchor(cell_id: str) -> str:
-    return f"cell-{cell_id.removeprefix('cell-')}"
+    return f"cell-{cell_id}"
 
 
 def on_site(text: str, place: Place) -> str:
@@ -23,4 +23,4 @@ def on_site(text: str, place: Place) -> str:
 
 
 def in_jupyter(text: str, place: Place) -> str:
-    return f"[{text}](../{place.path.name}#cell-id={place.cell_id})"
+    return f"[{text}](../{place.path.stem}.ipynb#cell-id={place.cell_id})"

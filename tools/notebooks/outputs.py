@@ -3,8 +3,8 @@
 import base64
 import io
 import re
+from pathlib import Path
 
-import nbformat
 import numpy as np
 from nbformat import NotebookNode
 from PIL import Image
@@ -16,10 +16,10 @@ _DRAWING = re.compile(r"<Figure |\w+(Explorer|_workbench)\(")
 _STYLER_ID = re.compile(r"\bT_[0-9a-f]{5}(?![0-9a-f])")  # pandas draws it at random
 
 
-def make_storable(notebook: NotebookNode, before: NotebookNode) -> None:
+def make_storable(notebook: NotebookNode, before: Path) -> None:
     """Drop what differs between two runs; keep the look-alike pictures of `before`."""
-    notebook.metadata = nbformat.from_dict(files.METADATA)
-    old = {cell.id: pictures(cell) for cell in files.code_cells(before)}
+    earlier = files.code_cells(files.stored(before)) if before.exists() else []
+    old = {cell.id: pictures(cell) for cell in earlier}
     for cell in files.code_cells(notebook):
         for output in cell.outputs:
             if "data" not in output:
@@ -29,7 +29,7 @@ def make_storable(notebook: NotebookNode, before: NotebookNode) -> None:
                 data.pop("text/html", None)  # a script, which no viewer would run
             if "text/html" in data:
                 data["text/html"] = _STYLER_ID.sub(f"T_{cell.id}", data["text/html"])
-            if "image/png" in data:
+            if "image/png" in data and _open(data["image/png"]).mode != "P":
                 new = _with_palette(data["image/png"])
                 alike = (each for each in old.get(cell.id, []) if _alike(each, new))
                 data["image/png"] = next(alike, new)

@@ -4,9 +4,11 @@ import re
 from pathlib import Path
 
 import yaml
+from nbformat import NotebookNode
 
-from tools.notebooks import files, markup
+from tools.notebooks import files
 
+Book = dict[Path, NotebookNode]
 # Each with its short title and its prefix.
 _UNNUMBERED = {
     "intro": ("intro", ""),
@@ -26,9 +28,7 @@ def parts() -> list[tuple[str, list[str]]]:
 
 def paths() -> list[Path]:
     """Return the files of the pages, in the order of _toc.yml."""
-    found = {path.stem: path for path in files.BOOK.glob("*.md")}
-    found |= {path.stem: path for path in files.paths()}
-    return [found[name] for _, names in parts() for name in names if name in found]
+    return [files.BOOK / f"{name}.md" for _, names in parts() for name in names]
 
 
 def chapter(name: str) -> int | None:
@@ -47,14 +47,14 @@ def prefix(name: str) -> str:
         return _UNNUMBERED[name][1]
     if chapter(name) is not None:
         return f"{chapter(name)}."
-    return "A." if (files.BOOK / f"{name}.ipynb").exists() else ""
+    return "A." if files.has_code(files.BOOK / f"{name}.md") else ""
 
 
 def title(path: Path) -> str:
     """Return a page's title, after its number if it shows one."""
     if path.stem == "intro":
         return "Introduction"
-    heading = re.search(r"^# (.+)", markup.read(path).cells[0].source, re.MULTILINE)[1]
+    heading = re.search(r"^# (.+)", path.read_text("utf-8"), re.MULTILINE)[1]
     return f"{number(path.stem)}. {heading}" if number(path.stem) else heading
 
 

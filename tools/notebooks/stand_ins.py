@@ -10,35 +10,35 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import nbformat
-from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell, new_notebook
 
 from tools.notebooks import api, files, ledger, links, markup, pages, targets, terms
 
-_NOTE = "[//]: # (Generated from ../{}.md by make dress; do not edit.)"
 _AUTODOC = re.compile(r"^```\{eval-rst\}\n([\s\S]*?)^```$", re.MULTILINE)
 _SECTION = re.compile(r"^(\w.*)\n-{3,}\n", re.MULTILINE)
 Cells = Iterator[tuple[str, str]]  # the id and the text of each
 
 
-def make(book: dict[str, NotebookNode]) -> dict[str, NotebookNode]:
-    """Return the stand-ins by their file names, given the undressed pages."""
-    page = {name: book[f"{name}.md"].cells[0].source for name in markup.SPHINX_ONLY}
+def make(book: pages.Book) -> pages.Book:
+    """Return those pages, filled."""
+
+    def text(name: str) -> str:
+        return (files.BOOK / f"{name}.md").read_text("utf-8")
+
     contents = {
-        "api": _reference(page["api"]),
-        "bibliography": _bibliography(page["bibliography"], book),
-        "ledger": _by_section(ledger.fill(page["ledger"], links.in_jupyter)),
-        "terms": _by_section(terms.fill(page["terms"], links.in_jupyter)),
+        "api": _reference(text("api")),
+        "bibliography": _bibliography(text("bibliography"), book),
+        "ledger": _by_section(ledger.fill(text("ledger"), links.in_jupyter, book)),
+        "terms": _by_section(terms.fill(text("terms"), links.in_jupyter)),
     }
-    made = {}
-    for name, pieces in contents.items():
-        cells = [markup.generated_cell(text.strip(), key) for key, text in pieces]
-        cells[0].source += "\n\n" + _NOTE.format(name)
-        made[f"jupyter/{name}.ipynb"] = nbformat.v4.new_notebook(
-            cells=[cell for cell in cells if cell.source],
-            metadata=nbformat.from_dict(files.METADATA),
+    return {
+        files.BOOK / f"{name}.md": new_notebook(
+            cells=[
+                new_markdown_cell(s.strip(), id=key) for key, s in cells if s.strip()
+            ]
         )
-    return made
+        for name, cells in contents.items()
+    }
 
 
 def _by_section(page: str) -> Cells:
@@ -46,7 +46,7 @@ def _by_section(page: str) -> Cells:
         yield f"part-{number}", text
 
 
-def _bibliography(page: str, book: dict[str, NotebookNode]) -> Cells:
+def _bibliography(page: str, book: pages.Book) -> Cells:
     yield "top", page.partition("```{bibliography}")[0]
     for entry in targets.sources(book):
         text = entry.text.render_as("markdown").replace("\n", " ")
@@ -94,7 +94,7 @@ def _docstring(thing: Any) -> str:
 
 def _as_markdown(text: str) -> str:
     def page(role: re.Match[str]) -> str:
-        (path,) = files.BOOK.glob(f"{role[1]}.*")
+        path = files.BOOK / f"{role[1]}.md"
         return f"[{pages.title(path)}]({path.name})"
 
     def formula(directive: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from nbformat import NotebookNode
@@ -17,7 +18,7 @@ _SECTION = re.compile(r"^\((\S+)\)=\n+#+ (.+)", re.MULTILINE)
 
 class Target(NamedTuple):
     text: str
-    file: str
+    page: Path
     cell_id: str
 
 
@@ -38,23 +39,22 @@ class Count:
         return f"{self._prefix}{self._seen[kind]}"
 
 
-def collect(book: dict[str, NotebookNode]) -> Targets:
-    """Return the targets of undressed pages, which are keyed by their file names."""
+def collect(book: pages.Book) -> Targets:
     found = {}
-    for file, notebook in book.items():
-        count = Count(file.rpartition(".")[0])
+    for path, notebook in book.items():
+        count = Count(path.stem)
         for cell in notebook.cells:
             for role, label, text in _labels(cell, count):
-                found[role, label] = Target(text, file, cell.id)
+                found[role, label] = Target(text, path, cell.id)
     for entry in sources(book):
-        file = "jupyter/bibliography.ipynb"
-        found["cite", entry.key] = Target(entry.label, file, cell_id(entry.key))
+        page = files.BOOK / "bibliography.md"
+        found["cite", entry.key] = Target(entry.label, page, cell_id(entry.key))
     for name in api.public():
-        found["py", name] = Target(name, "jupyter/api.ipynb", cell_id(name))
+        found["py", name] = Target(name, files.BOOK / "api.md", cell_id(name))
     return found
 
 
-def sources(book: dict[str, NotebookNode]) -> list[FormattedEntry]:
+def sources(book: pages.Book) -> list[FormattedEntry]:
     """Return the cited entries of refs.bib, in the style that _config.yml names."""
     texts = (
         cell.source

@@ -27,9 +27,9 @@ class Section(NamedTuple):
 
 
 def sections() -> Iterator[Section]:
-    for path in (path for path in pages.paths() if path.suffix == ".ipynb"):
+    for path in filter(files.has_code, pages.paths()):
         found: list[Section] = []
-        for cell in files.text_cells(markup.read(path)):
+        for cell in files.text_cells(files.read(path)):
             rest, *parts = _HEADING.split(markup.without_code(cell.source))
             if found:
                 found[-1] = found[-1]._replace(text=f"{found[-1].text}\n{rest}")

@@ -96,17 +96,18 @@ def _write_downloads(app: Sphinx, error: Exception | None) -> None:
     list(WheelBuilder(str(files.ROOT)).build(directory=str(downloads)))
     _write_archive(downloads / ARCHIVE)
     for path in pages.paths():
-        copy = app.outdir / "_sources" / "book" / path.name
-        if path.suffix == ".md":
+        name = files.notebook_of(path).name if files.has_code(path) else path.name
+        copy = app.outdir / "_sources" / "book" / name
+        if not files.has_code(path):
             copy.write_text(standalone.as_markdown(path, fill), "utf-8")
         else:
             copy.write_text(files.as_text(standalone.for_download(path)), "utf-8")
-            if repository.colab(path.name):
+            if repository.colab(name):
                 colab.mkdir(exist_ok=True)
                 text = files.as_text(standalone.for_colab(path))
-                (colab / path.name).write_text(text, "utf-8")
+                (colab / name).write_text(text, "utf-8")
         # A page that is opened from disk can run a script, but can read no other file.
-        arguments = json.dumps([path.name, copy.read_text("utf-8")])
+        arguments = json.dumps([name, copy.read_text("utf-8")])
         Path(f"{copy}.js").write_text(f"saveSource(...{arguments});", "utf-8")
 
 

@@ -8,7 +8,6 @@ from bs4 import BeautifulSoup
 from sphinx.application import Sphinx
 
 from tools.notebooks import api, files
-from tools.site import moves
 
 # Thebe's doubled settings throw an error, and <details> does togglebutton's work.
 _UNUSED = re.compile(r"thebe|togglebutton|jupyter\.widget-state", re.IGNORECASE)
@@ -99,7 +98,7 @@ def _finish_body(
 ) -> None:
     if doctree is None:
         return
-    if (path := Path(app.env.doc2path(page))).suffix == ".ipynb":
+    if files.has_code(path := files.ROOT / f"{page}.md"):
         context["body"] = _link_names_in_code(context["body"], path)
     body = BeautifulSoup(context["body"], "html.parser")
     _drop_repeated_ids(body)
@@ -108,7 +107,6 @@ def _finish_body(
     _mark_outputs(body, getattr(app.env, "proof_list", {}))
     _let_sentences_wrap(body)
     _link_figures(body)
-    moves.add_old_anchors(body, page)
     context["body"] = str(body)
 
 

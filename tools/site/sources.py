@@ -1,6 +1,7 @@
-"""Sphinx extension: execute the chapters, and give Sphinx their undressed text.
+"""Sphinx extension: execute the chapters, and give Sphinx their text and outputs.
 
-With BOOK_REUSE set, only the chapters whose own code has changed are executed.
+Sphinx knows a chapter by its notebook, which gives the page its download button, but
+reads the text. With BOOK_REUSE set, only chapters whose own code changed are executed.
 """
 
 import os
@@ -8,25 +9,39 @@ import re
 from pathlib import Path
 
 from docutils import nodes
+from nbformat import NotebookNode
 from sphinx.application import Sphinx
+from sphinx.config import Config
 from sphinx.util import logging
 from sphinx_exercise.nodes import solution_node
 
-from tools.notebooks import api, execute, files, ledger, links, markup, pages, terms
+from tools.notebooks import api, execute, files, ledger, links, pages, terms
 from tools.site import downloads, repository
 
 _GENERATED = {
-    "ledger": lambda page: ledger.fill(page, links.on_site),
+    "ledger": lambda text: ledger.fill(
+        text, links.on_site, {path: _executed(path) for path in pages.paths()}
+    ),
     "run-the-book": downloads.fill,
-    "terms": lambda page: terms.fill(page, links.on_site),
+    "terms": lambda text: terms.fill(text, links.on_site),
 }
 
 
+def _one_file_a_page(app: Sphinx, config: Config) -> None:
+    config.exclude_patterns += [f"book/{path.name}" for path in files.paths()]
+
+
 def _execute(app: Sphinx) -> None:
-    paths = [path for path in pages.paths() if path.suffix == ".ipynb"]
+    paths = list(filter(files.has_code, pages.paths()))
     if os.environ.get("BOOK_REUSE"):
-        paths = execute.outdated(paths)
+        paths = [p for p in paths if not files.is_current(p, execute.last_run(p))]
     list(execute.side_by_side(paths))
+
+
+def _executed(path: Path) -> NotebookNode:
+    if not files.has_code(path):
+        return files.read(path)
+    return files.with_outputs(path, files.stored(execute.last_run(path)))
 
 
 def _reread_all(app: Sphinx, env: object, *changes: set[str]) -> set[str]:
@@ -34,25 +49,28 @@ def _reread_all(app: Sphinx, env: object, *changes: set[str]) -> set[str]:
     return app.env.found_docs
 
 
-def _undress(app: Sphinx, page: str, source: list[str]) -> None:
-    path = Path(app.env.doc2path(page))
-    notebook = markup.read(path)
-    for cell in files.text_cells(notebook):
-        cell.source = repository.link_mentions(cell.source, path.stem)
-        # A link that an author made to a cell leads, on the site, to its page.
-        cell.source = re.sub(r"(\]\(\S+\.ipynb)#cell-id=[\w-]+", r"\1", cell.source)
-        # MyST takes two such comments for one link that is defined twice.
-        cell.source = re.sub(r"(?m)^\[//\]: # .*", "", cell.source)
-    if path.suffix == ".md":
-        source[0] = _GENERATED.get(path.stem, str)(notebook.cells[0].source)
+def _read_text(app: Sphinx, page: str, source: list[str]) -> None:
+    path = files.ROOT / f"{page}.md"
+    if not files.has_code(path):
+        source[0] = _GENERATED.get(path.stem, str)(_for_site(source[0], path))
         return
+    notebook = _executed(path)
+    for cell in files.text_cells(notebook):
+        cell.source = _for_site(cell.source, path)
     api.link_first_uses(notebook)
-    executed = files.code_cells(files.read(execute.EXECUTED / path.name))
-    for cell, run in zip(files.code_cells(notebook), executed, strict=True):
-        cell.outputs, cell.execution_count = run.outputs, run.execution_count
-        if "solution" in files.tags(cell):
-            cell.metadata.tags = ["solution"]  # it is folded with the solution's text
+    _name_fold(files.code_cells(notebook)[0], "the set-up")
     source[0] = files.as_text(notebook)
+
+
+def _for_site(text: str, path: Path) -> str:
+    # MyST takes two such comments for one link that is defined twice.
+    text = re.sub(r"(?m)^\[//\]: # .*", "", text)
+    return repository.link_mentions(text, path.stem)
+
+
+def _name_fold(cell: NotebookNode, name: str) -> None:
+    prompts = {"code_prompt_show": f"Show {name}", "code_prompt_hide": f"Hide {name}"}
+    cell.metadata.mystnb = cell.metadata.get("mystnb", {}) | prompts
 
 
 def _move_code_into_solutions(app: Sphinx, doctree: nodes.document) -> None:
@@ -71,8 +89,7 @@ def _move_code_into_solutions(app: Sphinx, doctree: nodes.document) -> None:
 
 def _add_anchors(app: Sphinx, doctree: nodes.document) -> None:
     """Give each code cell an id; part a heading from a label with the same id."""
-    path = Path(app.env.doc2path(app.env.docname))
-    cells = markup.read(path).cells
+    cells = files.read(files.ROOT / f"{app.env.docname}.md").cells
     for cell in doctree.findall(nodes.container):
         if cell.get("nb_element") == "cell_code":
             cell["ids"].append(links.cell_anchor(cells[cell["cell_index"]].id))
@@ -82,9 +99,10 @@ def _add_anchors(app: Sphinx, doctree: nodes.document) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.connect("config-inited", _one_file_a_page, priority=400)  # before the contents
     app.connect("builder-inited", _execute)
     app.connect("env-get-outdated", _reread_all)
-    app.connect("source-read", _undress)
+    app.connect("source-read", _read_text)
     app.connect("doctree-read", _move_code_into_solutions)
     app.connect("doctree-read", _add_anchors, priority=400)  # before the contents
     return {"parallel_read_safe": True}

@@ -1,19 +1,20 @@
 """A page away from its neighbours: downloaded by itself, or opened in Colab."""
 
+import base64
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell
+from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from tools.notebooks import cells, files, markup
+from tools.notebooks import files, markup
 from tools.site import repository
 
 _NEIGHBOUR = re.compile(
-    markup.LINK_TEXT
-    + r'\((?P<file>[\w./-]+\.(?:ipynb|md|py))(?:#[^\s)]+)?(?: "[^"]+")?\)'
+    markup.LINK_TEXT + r"\((?P<file>[\w./-]+\.(?:ipynb|md|py))(?:#[^\s)]+)?\)"
 )
+_DIAGRAM = re.compile(r"(?<=\]\()diagrams/[\w-]+\.svg")
 _DIRECTIVE = re.compile(
     r"^(?P<fence>:{3,}|`{3,})\{(?:prf:)?(?P<name>\w+)\} *(?P<title>.*)\n"
     r"(?P<options>(?::\w+:.*\n)*)(?P<body>[\s\S]*?)^(?P=fence)$",
@@ -42,19 +43,17 @@ def for_download(path: Path) -> NotebookNode:
             " `book/data` in the archive on the same page."
         )
     needs += " Then choose **Run ▸ Run All Cells**."
-    notebook.cells.insert(0, markup.generated_cell(needs, "needs"))
+    notebook.cells.insert(0, new_markdown_cell(needs, id="needs"))
     return notebook
 
 
 def for_colab(path: Path) -> NotebookNode:
     """Return the notebook with a cell that installs attnlib, and in plain Markdown."""
     notebook = _without_neighbours(path)
-    # Colab shows by itself where a run stops, and its IPython keeps no failures.
-    notebook.cells = [cell for cell in notebook.cells if cell.id != cells.REPORT_ID]
     for cell in files.text_cells(notebook):
         cell.source = _plain(cell.source)
     notebook.cells[:0] = [
-        markup.generated_cell("*First choose **Runtime ▸ Run all**.*", "needs"),
+        new_markdown_cell("*First choose **Runtime ▸ Run all**.*", id="needs"),
         new_code_cell(_FETCH.format(url=repository.url()), id="fetch"),
     ]
     return notebook
@@ -62,8 +61,6 @@ def for_colab(path: Path) -> NotebookNode:
 
 def as_markdown(path: Path, fill: Callable[[str], str]) -> str:
     """Return a Markdown page with all that the build would put into it."""
-    if path.stem in markup.SPHINX_ONLY:
-        path = files.BOOK / "jupyter" / f"{path.stem}.ipynb"
     text = fill("\n\n".join(cell.source for cell in _without_neighbours(path).cells))
     text = re.sub(
         r'<a class="get".*>(.+)</a>', r"\1 from the page *Run the book*.", text
@@ -71,7 +68,13 @@ def as_markdown(path: Path, fill: Callable[[str], str]) -> str:
     return re.sub(r"^(<!--.*-->|\[//\]: # .*)\n*", "", text, flags=re.MULTILINE)
 
 
-def _without_neighbours(path: Path) -> NotebookNode:
+def _without_neighbours(page: Path) -> NotebookNode:
+    path = files.notebook_of(page)
+
+    def embed(diagram: re.Match[str]) -> str:
+        picture = base64.b64encode((path.parent / diagram[0]).read_bytes())
+        return f"data:image/svg+xml;base64,{picture.decode()}"
+
     def relink(link: re.Match[str]) -> str:
         if link["file"] == path.name or not repository.url():
             return link["text"]
@@ -81,7 +84,7 @@ def _without_neighbours(path: Path) -> NotebookNode:
     notebook = files.stored(path)
     notebook.cells = [cell for cell in notebook.cells if cell.id != "run-all"]
     for cell in files.text_cells(notebook):
-        cell.source = _NEIGHBOUR.sub(relink, cell.source)
+        cell.source = _DIAGRAM.sub(embed, _NEIGHBOUR.sub(relink, cell.source))
     return notebook
 
 
@@ -94,7 +97,7 @@ def _plain(text: str) -> str:
         if name == "Admonition":
             heading = f"**{title}**"
         else:
-            heading = f"**{' '.join([name, *number])}.** {title * (name != 'Solution')}"
+            heading = f"**{' '.join([name, *number])}.** {title}"
         if "dropdown" in box["options"]:
             summary = f"<summary>{heading.replace('**', '').strip()}</summary>"
             return (

@@ -127,6 +127,10 @@ def is_folded(cell: NotebookNode) -> bool:
     return not {"hide-input", "solution"}.isdisjoint(tags(cell))
 
 
+def is_check(cell: NotebookNode) -> bool:
+    return cell.source.startswith(("# Check", "def check_"))
+
+
 def figure(cell: NotebookNode) -> dict[str, str]:
     """Return the name and caption of a cell's figure or diagram, if it has one."""
     if diagram := markup.DIAGRAM.match(cell.source):

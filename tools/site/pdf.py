@@ -27,7 +27,7 @@ def _page(name: str) -> BeautifulSoup:
 
 
 def _unfold_code(page: BeautifulSoup) -> None:
-    """Print the folded code, except that of figures; the set-up goes last."""
+    """Print the folded code, except figures and checks; the set-up goes last."""
     for fold in page.select("details.hide"):
         cell, code = fold.parent, fold.select_one(".cell_input")
         if "set-up" in fold.summary.get_text():
@@ -35,7 +35,7 @@ def _unfold_code(page: BeautifulSoup) -> None:
             ending = page.new_tag("div", attrs={"class": "cell"})
             ending.append(code)
             page.select_one("article.bd-article").extend([heading, ending])
-        elif not cell.figure:
+        elif not (cell.figure or "the check" in fold.summary.get_text()):
             fold.insert_before(code)
         fold.decompose()
 

@@ -59,6 +59,11 @@ def _read_text(app: Sphinx, page: str, source: list[str]) -> None:
         cell.source = _for_site(cell.source, path)
     api.link_first_uses(notebook)
     _name_fold(files.code_cells(notebook)[0], "the set-up")
+    for cell in filter(files.is_check, files.code_cells(notebook)):
+        _name_fold(cell, "the check")
+    for cell in notebook.cells:
+        if "answer" in files.tags(cell):  # a place to type, which needs a kernel
+            cell.metadata.tags = ["remove-cell"]
     source[0] = files.as_text(notebook)
 
 

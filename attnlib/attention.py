@@ -1,12 +1,12 @@
-"""Masked softmax and tiled attention: the one place where scores become weights."""
+"""Masked softmax and attention: the one place where scores become weights."""
+
+from __future__ import annotations
 
 import math
-import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from attnlib._tiles import attend_by_tiles
 from attnlib._validation import (
     Array,
     as_array,
@@ -17,8 +17,8 @@ from attnlib._validation import (
     scalar,
 )
 
-_BLOCK_ENTRIES = 2**23  # scores that `attend` holds at a time, without tiles
-_TILES_FROM = 2**16  # a smaller matrix stays in the cache as it is
+_BLOCK_ENTRIES = 2**18  # so many scores stay in the cache
+_KEYS_IN_A_SUM = 512  # in float32
 
 
 def attention_matrix(
@@ -60,12 +60,8 @@ def attention_matrix(
     ------
     ValueError
         If a row has no key left, a score overflows, or the result would not fit
-        in memory.
-
-    Warns
-    -----
-    UserWarning
-        If a float mask holds just 0 and 1, as ``np.tri(n)`` does: it hides nothing.
+        in memory. Also if a float mask holds just 0 and 1, as ``np.tri(n)`` does:
+        it looks as if it hid keys, and would hide none.
 
     See Also
     --------
@@ -97,8 +93,7 @@ def attend(
 ) -> Array:
     """Return ``attention_matrix(q, k) @ v``, a part of the matrix at a time.
 
-    A large matrix is shared among as many threads as NumPy's BLAS is set to use. No
-    setting of the process is changed, so any thread may call this, or fork meanwhile.
+    A part is a block of rows: at least one, and otherwise no larger than 2 MB or `k`.
 
     Parameters
     ----------
@@ -126,34 +121,25 @@ def attend(
     require_memory("the output for q and v", output_shape, dtype)
     q, k, v = (array.astype(dtype, copy=False) for array in (q, k, v))
     output = np.empty(output_shape, dtype)
-    large = n_queries > 4 and n_queries * n_keys > _TILES_FROM
-    if large and batch == shape[:-2]:
-        attend_by_tiles(output, q, k, v, scale, mask, causal)
-        if np.isfinite(output).all():
-            return output
-    # Whole rows also tell why tiles failed, and average values whose sum overflows.
-    _attend_by_rows(output, q, k, v, scale, mask, causal)
-    return output
-
-
-def _attend_by_rows(
-    output: Array,
-    q: Array,
-    k: Array,
-    v: Array,
-    scale: float,
-    mask: Array | None,
-    causal: bool,
-) -> None:
-    entries_per_query = math.prod(output.shape[:-2]) * k.shape[-2]
-    step = max(1, _BLOCK_ENTRIES // max(1, entries_per_query))
-    for start in range(0, q.shape[-2], step):
+    step = max(1, max(_BLOCK_ENTRIES, k.size) // max(1, math.prod(batch) * n_keys))
+    for start in range(0, n_queries, step):
         block = np.s_[..., start : start + step, :]
         block_mask = mask if mask is None or mask.shape[-2] == 1 else mask[block]
         scores = _scores(q[block], k, scale)
         weights = softmax_in_place(scores, block_mask, causal, start)
         with np.errstate(over="ignore", invalid="ignore"):
-            output[block] = finite_result("the average of v", weights @ v)
+            output[block] = _average(weights, v)
+    return np.asarray(finite_result("the average of v", output))
+
+
+def _average(weights: Array, v: Array) -> Array:
+    """Return ``weights @ v``. One long sum would lose digits in float32."""
+    if v.dtype == np.float64:
+        return np.asarray(weights @ v)
+    starts = range(0, v.shape[-2], _KEYS_IN_A_SUM)
+    parts = (slice(start, start + _KEYS_IN_A_SUM) for start in starts)
+    sums = [weights[..., keys] @ v[..., keys, :] for keys in parts]
+    return np.asarray(np.sum(sums, axis=0, dtype=np.float64))
 
 
 def softmax_in_place(
@@ -259,13 +245,22 @@ def _checked_mask(value: ArrayLike, shape: tuple[int, ...]) -> Array:
         raise ValueError(
             "an integer mask must hold only 0 and 1; pass floats to add to the scores"
         )
-    if mask.dtype.kind == "f" and (low, high) == (0, 1) and not (mask % 1).any():
-        warnings.warn(
+    if looks_boolean(mask):
+        raise ValueError(
             "mask holds only 0.0 and 1.0, and floats are added to the scores, so it "
-            "hides nothing; pass mask.astype(bool) to hide the keys at its zeros",
-            stacklevel=4,
+            "would hide nothing. Pass mask.astype(bool) to hide the keys at its zeros, "
+            "or mask - 1 to add it as a bias, which gives the same weights"
         )
     return mask
+
+
+def looks_boolean(mask: Array) -> bool:
+    """Say whether a mask of floats holds only 0 and 1, with some of each."""
+    if mask.dtype.kind != "f":
+        return False
+    return (
+        mask.min(initial=1) == 0 and mask.max(initial=0) == 1 and not np.any(mask % 1)
+    )
 
 
 def _scores(q: Array, k: Array, scale: float) -> Array:

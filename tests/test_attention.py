@@ -1,13 +1,11 @@
-import threading
 import tracemalloc
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
-from threadpoolctl import threadpool_info, threadpool_limits
 
-from attnlib import _threads, _tiles, attend, attention, attention_matrix
+from attnlib import attend, attention, attention_matrix
 
 Q, K, V = np.random.default_rng(0).standard_normal((3, 2, 5, 4))
 
@@ -41,16 +39,15 @@ def test_float_mask_is_added():
 
 
 @pytest.mark.parametrize("mask", [np.tri(5), [1.0, 1.0, 1.0, 0.0, 0.0]])
-def test_a_float_mask_of_zeros_and_ones_is_added_with_a_warning(mask):
-    with pytest.warns(UserWarning, match="hides nothing") as caught:
-        weights = attention_matrix(Q[0], K[0], mask=mask)
+def test_a_float_mask_of_zeros_and_ones_is_refused_with_two_ways_out(mask):
+    with pytest.raises(ValueError, match=r"mask.astype\(bool\).*mask - 1"):
+        attention_matrix(Q[0], K[0], mask=mask)
+    weights = attention_matrix(Q[0], K[0], mask=np.subtract(mask, 1))
     assert_allclose(weights, softmax(Q[0] @ K[0].T / 2 + mask, axis=-1), rtol=1e-13)
-    assert caught[0].filename == __file__
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("mask", [np.zeros(5), np.ones(5), np.linspace(0, 1, 5)])
-def test_other_float_masks_do_not_warn(mask):
+def test_other_float_masks_are_accepted(mask):
     attention_matrix(Q, K, mask=mask)
 
 
@@ -84,17 +81,10 @@ def test_products_may_overflow_where_scores_do_not(sign):
     assert_allclose(weights[0], softmax([0, -sign]), rtol=1e-6)
 
 
-@pytest.fixture(params=["rows", "tiles", "tiles in bits", "tiles on threads"])
-def small_parts(request, monkeypatch):
+@pytest.fixture
+def small_parts(monkeypatch):
     """Make attend split even the small matrices of these tests."""
     monkeypatch.setattr(attention, "_BLOCK_ENTRIES", 20)
-    if request.param != "rows":
-        monkeypatch.setattr(attention, "_TILES_FROM", 4)
-        monkeypatch.setattr(_tiles, "has_avx512", lambda: "bits" in request.param)
-        for name in "_WIDEST", "_STRIP", "_BAND", "_TILES_IN_A_SUM":
-            monkeypatch.setattr(_tiles, name, 4 if name == "_STRIP" else 2)
-    with threadpool_limits(1 + ("threads" in request.param)):
-        yield
 
 
 @pytest.mark.usefixtures("small_parts")
@@ -120,13 +110,12 @@ def test_parts_do_not_change_the_failures():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("scale", [1, 8])  # without a shift of the scores, and with
+@pytest.mark.parametrize("scale", [1, 8])
 @pytest.mark.parametrize(
     ("m", "n", "p"),
     [(5, 70_001, 3), (9001, 30, 3), (700, 700, 3), (130, 600, 100), (300, 300, 300)],
 )
-def test_tiles_of_every_shape(m, n, p, scale, dtype, monkeypatch):
-    monkeypatch.delattr(attention, "_attend_by_rows")  # which would hide a failure
+def test_matrices_of_every_shape(m, n, p, scale, dtype):
     q, k, v = (
         np.random.default_rng(i).standard_normal((i, p), dtype) for i in (m, n, n)
     )
@@ -140,35 +129,22 @@ def test_tiles_of_every_shape(m, n, p, scale, dtype, monkeypatch):
 
 
 @pytest.mark.parametrize(("score", "size"), [(-29, 1e-32), (29, 1e30), (-90, 1)])
-def test_tiles_keep_values_whose_weights_would_leave_the_range(score, size):
+def test_values_survive_whose_weights_would_leave_the_range(score, size):
     ones = np.ones((300, 1), np.float32)
     assert_allclose(attend(ones, ones, size * ones, scale=score), size, rtol=1e-5)
 
 
-def test_rounding_does_not_pile_up_over_many_tiles():
+def test_rounding_does_not_pile_up_over_many_keys():
     q, k = np.ones((512, 1), np.float32), np.ones((50_000, 1), np.float32)
     assert_allclose(attend(q, k, k / 3), 1 / 3, rtol=2e-6)
 
 
-def test_threads_share_the_work_and_leave_blas_alone_meanwhile():
-    """A limit, even a passing one, would reach other threads and forked children."""
-    meeting = threading.Barrier(2, timeout=60)
-
-    def job(_):
-        meeting.wait()
-        return threadpool_info()
-
-    with threadpool_limits(2):
-        assert _threads.side_by_side(job, [0, 1]) == [threadpool_info()] * 2
-
-
 def test_attend_never_holds_the_matrix():
     tokens = np.ones((4000, 1))
-    with threadpool_limits(2):
-        tracemalloc.start()
-        attend(tokens, tokens, tokens)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+    tracemalloc.start()
+    attend(tokens, tokens, tokens)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
     assert peak < 4000 * 4000 * 8 / 20
 
 

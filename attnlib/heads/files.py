@@ -3,8 +3,8 @@
 import errno
 import functools
 import os
-import secrets
 import shutil
+import tempfile
 import tokenize
 import zipfile
 import zlib
@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from attnlib._validation import require_memory
+from attnlib.attention import looks_boolean
 from attnlib.heads.head import Head, head_list, held_once
 
 _FORMAT, _VERSION = "attnlib-heads", 3
@@ -70,20 +71,18 @@ def save_heads(path: str | os.PathLike[str], heads: Head | Iterable[Head]) -> No
         members |= {f"{i}/{name}": fields[name] for name in names}
         members[f"{i}/fields"] = " ".join(names)
     members.update(format=_FORMAT, version=_VERSION, n_heads=len(heads))
-    temporary = target.parent / f".heads-{secrets.token_hex(8)}.tmp"
     try:
-        with temporary.open("xb") as file:
-            if target.is_file():
+        with tempfile.TemporaryDirectory(prefix=".heads-", dir=target.parent) as folder:
+            temporary = Path(folder, "heads.npz")
+            with temporary.open("wb") as file:
+                np.savez(file, **members)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
                 shutil.copymode(target, temporary)
-            np.savez(file, **members)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
+            temporary.replace(target)
     except OSError as error:  # name the file that was asked for
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
-    finally:
-        if temporary.exists():
-            temporary.unlink()
 
 
 def load_heads(path: str | os.PathLike[str]) -> list[Head]:
@@ -192,6 +191,8 @@ def _heads_in(archive: Any) -> list[Head]:
         }
         if "mask_id" in arguments:
             arguments["mask"] = take(f"masks/{arguments.pop('mask_id')}", False)
+        if "mask" in arguments and looks_boolean(arguments["mask"]):
+            arguments["mask"] = arguments["mask"] - 1  # in a file, floats are a bias
         try:
             heads.append(Head(**arguments))
         except (TypeError, ValueError) as error:

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from attnlib import Head, load_heads, save_heads
 
@@ -91,6 +91,12 @@ def test_a_file_may_be_saved_again_with_more_in_it(path, save, source, heads):
     extra = {"tokens": ["a", "b"], "0/notes": np.array([{}])}
     save(path, **members(source, **extra))
     assert_same(load_heads(path), heads)
+
+
+def test_a_stored_bias_of_zeros_and_ones_keeps_its_weights(path):
+    np.savez(path, **members(VERSION_1, **{"0/mask": np.tri(3)}))
+    weights = np.exp(-X @ X.T / 2**0.5 + np.tri(3))
+    assert_allclose(load_heads(path)[0].weights(), weights / weights.sum(1)[:, None])
 
 
 def test_byte_order_and_memory_order_do_not_matter(path):
@@ -222,7 +228,9 @@ def test_a_shape_that_the_bytes_do_not_fill_is_refused(path):
 
 
 def test_a_file_that_unpacks_to_more_than_the_memory_is_refused(path, monkeypatch):
-    np.savez_compressed(path, **members(**{"0/v": np.zeros((3, 2**26), bool)}))
+    np.savez(path, **members())
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("padding.npy", bytes(3 * 2**26))
     memory = SimpleNamespace(available=1e8)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     with pytest.raises(ValueError, match=r"unpacked, it is too large.*0\.2 GB"):

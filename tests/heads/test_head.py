@@ -90,11 +90,9 @@ def test_bad_arguments_are_named(arguments, message):
         Head(**{"q": Q, "k": K, **arguments})
 
 
-def test_a_float_mask_of_zeros_and_ones_warns_and_is_still_added():
-    with pytest.warns(UserWarning, match="hides nothing") as caught:
-        head = Head(np.zeros((2, 1)), np.zeros((2, 1)), mask=np.tri(2))
-    assert caught[0].filename == __file__
-    assert head.weights()[0, 1] == pytest.approx(1 / (1 + np.e))
+def test_a_float_mask_of_zeros_and_ones_is_refused():
+    with pytest.raises(ValueError, match="would hide nothing"):
+        Head(np.zeros((2, 1)), np.zeros((2, 1)), mask=np.tri(2))
 
 
 def test_overflow_is_an_error():

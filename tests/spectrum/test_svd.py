@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag, svdvals
-from threadpoolctl import threadpool_limits
 
 from attnlib import sample_attention, singular_values
 from attnlib.spectrum import svd
@@ -17,7 +16,7 @@ MATRICES = {
     "nearly uniform": sample_attention(600, 300, 1e-6, rng=0),
     "repeated values": block_diag(*[A[:200, :200]] * 3),
     "repeated above a continuum": np.diag(np.r_[[5] * 4, np.linspace(0, 4.9, 500)]),
-    "more copies than a block": np.diag(np.r_[6, [5] * 5, np.linspace(0, 1, 450)]),
+    "five copies below the top": np.diag(np.r_[6, [5] * 5, np.linspace(0, 1, 450)]),
     "nearly copies": np.diag(np.r_[5 + 1e-4 * np.arange(6), np.linspace(0, 1, 450)]),
     "graded": A[:450, :450] * 0.2 ** np.arange(450.0),
     "columns first": A[:450].T,
@@ -46,12 +45,23 @@ def test_float32(beta):
     assert_allclose(singular_values(matrix, 6), svdvals(matrix.astype(float))[:6], 1e-5)
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_jobs_for_threads_cover_the_matrix(threads, monkeypatch):
-    monkeypatch.setattr(svd, "_JOB_ENTRIES", 1)
+@pytest.mark.parametrize("k", [1, 2, 3, 7])
+@pytest.mark.parametrize(
+    "name", ["attention", "repeated values", "five copies below the top"]
+)
+def test_the_iteration_itself_finds_every_copy(name, k, monkeypatch):
     monkeypatch.delattr(svd, "_dense")  # which would hide a failure
-    with threadpool_limits(threads):
-        assert_allclose(singular_values(A, 2), all_values("attention")[:2], rtol=1e-10)
+    assert_allclose(singular_values(MATRICES[name], k), all_values(name)[:k], 1e-10)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_values_with_any_numbers_of_copies(seed, monkeypatch):
+    monkeypatch.delattr(svd, "_dense")
+    rng = np.random.default_rng(seed)
+    top = np.repeat(rng.uniform(1, 1.2, 5), rng.integers(1, 6, 5))
+    values, k = np.r_[top, rng.random(300)], rng.integers(2, 13)
+    expected = np.sort(values)[::-1][:k]
+    assert_allclose(singular_values(np.diag(values), k), expected, rtol=1e-10)
 
 
 def test_batches():
@@ -84,7 +94,7 @@ def test_float32_resolves_values_far_below_the_first(beta):
     "name",
     [
         "repeated above a continuum",
-        "more copies than a block",
+        "five copies below the top",
         "identity",
         "rank one",
     ],

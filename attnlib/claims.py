@@ -1,17 +1,21 @@
 """How a chapter asserts what it says: each check prints one line, or raises."""
 
+from __future__ import annotations
+
 import re
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from attnlib._validation import Array, real_array, scalar
+from attnlib._validation import Array, as_array, real_array, scalar
 
-# Below this tolerance a residual is rounding error, which differs between
-# processors, so the line reports one number for both sides.
-_ROUNDING_LEVEL = 1e-5
+# Below this tolerance a residual may be rounding error, which differs between
+# processors, so the line does not print it.
+_TIGHT = 1e-5
+_ROUNDING_OF_ZERO = 1e-12
 _MOST_VALUES_SHOWN = 4
 EXPECTS_FAILURE = re.compile(r"fails\b")  # at the start of the words of a claim
+_GO_ON = "This check failed, so the run stopped. The cells below can still be run."
 _NOT_REJECTED = (
     "A wrong answer should lie outside the tolerance. With these values it lies "
     "inside, so the experiment cannot tell it from the right one."
@@ -26,8 +30,8 @@ class ClaimError(AssertionError):
     """Raised when the numbers contradict a claim."""
 
     def _render_traceback_(self) -> list[str]:
-        """Give IPython the message alone: a failed claim is no fault in the code."""
-        return [str(self)]
+        """Give IPython one line: a failed claim is no fault in attnlib's code."""
+        return [f"{self} | {_GO_ON}"]
 
 
 def check(
@@ -59,8 +63,9 @@ def check(
     Raises
     ------
     ClaimError
-        If the claim fails. It is an `AssertionError`, which a notebook shows as one
-        line, without a traceback.
+        If the claim fails, or `observed` is None. It says which entry is too high
+        or too low. It is an `AssertionError`, which a notebook shows as one line,
+        without a traceback.
     ValueError
         If a side is empty or not finite, or the shapes differ.
 
@@ -69,15 +74,15 @@ def check(
     >>> check("edge-sticking", 1.77, 1.79, rtol=0.03)
     ✓ edge-sticking | predicted 1.79 | observed 1.77 | tolerance 3%
     """
-    observed, expected = _sides(observed, "expected", expected)
+    observed, expected = _sides(claim, observed, "expected", expected)
     allowed, tolerance = _tolerance(expected, rtol, atol)
     excess = np.abs(observed - expected) - allowed
     holds = bool((excess <= 0).all())
-    if holds and max(rtol, atol) <= _ROUNDING_LEVEL:
-        sides = f"both {_agreed(expected, atol)}"
-    else:
-        sides = _both_sides("predicted", expected, observed, excess, holds)
-    _report(claim, holds, f"{sides} | tolerance {tolerance}", hint)
+    sides = _both_sides("predicted", expected, observed, excess, holds)
+    if holds and max(rtol, atol) <= _TIGHT:
+        sides = _without_residual(expected, atol, allowed.max()) or sides
+    direction = _direction(observed, expected, excess)
+    _report(claim, holds, f"{sides} | tolerance {tolerance}", hint, direction)
 
 
 def check_below(
@@ -121,7 +126,7 @@ def check_rejects(
     >>> check_rejects("edge-sticking", 1.77, 1.14, rtol=0.03)
     ✓ edge-sticking | rejects 1.14 | observed 1.77 | tolerance 3%
     """
-    observed, wrong = _sides(observed, "wrong", wrong)
+    observed, wrong = _sides(claim, observed, "wrong", wrong)
     allowed, tolerance = _tolerance(wrong, rtol, atol)
     excess = np.abs(observed - wrong) - allowed
     holds = bool((excess > 0).any())
@@ -133,13 +138,23 @@ def check_rejects(
 def _check_bound(
     claim: str, observed: ArrayLike, bound: ArrayLike, hint: str, *, upper: bool
 ) -> None:
-    observed, bound = _sides(observed, "bound", bound)
+    observed, bound = _sides(claim, observed, "bound", bound)
     excess = observed - bound if upper else bound - observed
     holds, verb = bool((excess <= 0).all()), "at most" if upper else "at least"
-    _report(claim, holds, _both_sides(verb, bound, observed, excess, holds), hint)
+    sides = _both_sides(verb, bound, observed, excess, holds)
+    _report(claim, holds, sides, hint, _direction(observed, bound, excess))
 
 
-def _sides(observed: ArrayLike, name: str, other: ArrayLike) -> tuple[Array, Array]:
+def _sides(
+    claim: str, observed: ArrayLike, name: str, other: ArrayLike
+) -> tuple[Array, Array]:
+    if not isinstance(claim, str):
+        raise TypeError(f"claim must be a label such as 'edge-sticking'; got {claim!r}")
+    observed = as_array("observed", observed)
+    if observed.dtype == object and any(value is None for value in observed.flat):
+        raise ClaimError(
+            f"✗ {claim} | your function returned nothing (is `return` missing?)"
+        )
     observed, other = real_array("observed", observed), real_array(name, other)
     if observed.size == 0:
         raise ValueError("observed is empty, so there is nothing to check")
@@ -148,7 +163,7 @@ def _sides(observed: ArrayLike, name: str, other: ArrayLike) -> tuple[Array, Arr
             f"{name} must be one number or have the shape of observed, "
             f"{observed.shape}; got {other.shape}"
         )
-    return observed.ravel(), other.ravel()
+    return observed, other
 
 
 def _tolerance(reference: Array, rtol: float, atol: float) -> tuple[Array, str]:
@@ -165,6 +180,7 @@ def _both_sides(
     verb: str, reference: Array, observed: Array, excess: Array, holds: bool
 ) -> str:
     digits, note = 3, ""
+    observed, reference = observed.ravel(), reference.ravel()
     if not holds:  # enough to tell the two sides apart where they differ most
         i = excess.argmax()
         pair = observed[i], np.broadcast_to(reference, observed.shape)[i]
@@ -180,25 +196,41 @@ def _both_sides(
     )
 
 
-def _agreed(values: Array, atol: float) -> str:
-    values = np.where(np.abs(values) <= atol, 0, values)  # such digits are rounding
-    if values.size <= _MOST_VALUES_SHOWN:
-        return _show(values)
-    return f"{_show(values[[np.abs(values).argmax()]])} (largest of {values.size:,})"
+def _without_residual(expected: Array, atol: float, allowed: float) -> str:
+    """Report an agreement by the prediction alone, or return "" if that would mislead.
+
+    The wording follows from the prediction and the tolerance, and never from the
+    residual, so it is the same on every processor.
+    """
+    shown, note = expected.ravel(), ""
+    if shown.size > _MOST_VALUES_SHOWN:
+        shown, note = shown[[np.abs(shown).argmax()]], f" (largest of {shown.size:,})"
+    zero = np.abs(shown) <= atol / 100
+    if not (zero | (np.abs(shown) >= 1e4 * atol)).all():
+        return ""  # the sides may differ in the digits that are printed
+    values = _show(np.where(zero, 0, shown)) + note
+    if zero.any() and atol > _ROUNDING_OF_ZERO:
+        return f"predicted {values} | observed within {allowed:.2g} of that"
+    return f"both {values}"
+
+
+def _direction(observed: Array, reference: Array, excess: Array) -> str:
+    """Say on which side the worst entry misses."""
+    worst = np.unravel_index(excess.argmax(), excess.shape)
+    side = "high" if (observed > reference)[worst] else "low"
+    if observed.size == 1:
+        return f"The observed value is too {side}."
+    return f"The observed value at index {', '.join(map(str, worst))} is too {side}."
 
 
 def _show(values: Array, digits: int = 3) -> str:
     return ", ".join(f"{value + 0.0:.{digits}g}" for value in values)
 
 
-def _report(
-    claim: str, holds: bool, details: str, hint: str, meaning: str = ""
-) -> None:
-    if not isinstance(claim, str):
-        raise TypeError(f"claim must be a label such as 'edge-sticking'; got {claim!r}")
+def _report(claim: str, holds: bool, details: str, hint: str, meaning: str) -> None:
     if not holds:
         if EXPECTS_FAILURE.match(claim.partition(": ")[2]):
-            meaning = _NOT_BROKEN
+            meaning = f"{meaning} {_NOT_BROKEN}"
         parts = filter(None, [details, meaning, hint])
         raise ClaimError(" | ".join([f"✗ {claim}", *parts]))
     print(f"✓ {claim} | {details}")

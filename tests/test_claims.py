@@ -31,6 +31,43 @@ def test_rounding_residuals_are_not_printed(capsys):
     assert first == second == "✓ c | both 0 | tolerance ±1e-12"
 
 
+@pytest.mark.parametrize("size", [1, 1e-6, 1e-20])
+def test_small_numbers_that_differ_are_both_printed(size, capsys):
+    check("c", 1e-6 * size, 9e-6 * size, atol=1e-5 * size)
+    sides = f"predicted {9e-6 * size:.0e} | observed {1e-6 * size:.0e} |"
+    assert sides in capsys.readouterr().out
+
+
+def test_a_residual_that_may_be_more_than_rounding_is_printed_as_a_bound(capsys):
+    for residual in 0, 3e-8, 9e-6:
+        check("c", residual, 0, atol=1e-5)
+    assert set(capsys.readouterr().out.splitlines()) == {
+        "✓ c | predicted 0 | observed within 1e-05 of that | tolerance ±1e-05"
+    }
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: check("c", 2, 1, rtol=0.1), "value is too high"),
+        (lambda: check("c", [1, 1], [1, 2], rtol=0.1), "at index 1 is too low"),
+        (lambda: check("c", [[1, 1], [3, 1]], 1), "at index 1, 0 is too high"),
+        (lambda: check_below("c", [2, -9], 1), "at index 0 is too high"),
+        (lambda: check_above("c", 0, 1), "value is too low"),
+    ],
+)
+def test_a_failure_says_which_entry_misses_and_on_which_side(call, words):
+    with pytest.raises(ClaimError, match=words):
+        call()
+
+
+@pytest.mark.parametrize("function", [check, check_above, check_below, check_rejects])
+@pytest.mark.parametrize("observed", [None, [None, None], [1, None]])
+def test_a_forgotten_return_is_a_failed_check(function, observed):
+    with pytest.raises(ClaimError, match=r"✗ c \| your function returned nothing"):
+        function("c", observed, 1)
+
+
 def test_an_exact_agreement_says_its_number(capsys):
     check("c", [0.25, 0], [0.25, 1e-17], atol=1e-12)
     check("c", [1, 2, -7.5, 4, 5], [1, 2, -7.5, 4, 5])
@@ -100,7 +137,7 @@ def test_a_failure_that_did_not_happen_is_explained():
             check_above(claim, 0, 1)
     with pytest.raises(ClaimError, match="cannot tell it from the right one"):
         check_rejects("c", 1, 1)
-    with pytest.raises(ClaimError, match=r"observed 0$"):
+    with pytest.raises(ClaimError, match=r"too low\.$"):
         check_above("c: failsafe", 0, 1)
 
 
@@ -110,4 +147,7 @@ def test_a_notebook_shows_one_line_and_no_traceback():
     NotebookClient(notebook, allow_errors=True).execute()
     (error,) = notebook.cells[0].outputs
     assert error.ename == "ClaimError"
-    assert error.traceback == ["✗ c | predicted 1 | observed 2 | tolerance 0"]
+    (line,) = error.traceback
+    assert line.startswith("✗ c | predicted 1 | observed 2 | tolerance 0 | ")
+    assert line.endswith("The cells below can still be run.")
+    assert "\n" not in line

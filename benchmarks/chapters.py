@@ -32,7 +32,7 @@ def depth() -> list[Row]:
             stream = block(stream)
         return mean_cosine(stream)
 
-    sizes = {"sigma": 0.02, "mlp_width": 4096, "rng": 0}
+    sizes = {"sigma": 0.02, "rng": 0}
     fast, cosines = timed(lambda: attnlib.predict_cosines(x[0], 24, **sizes))
     slow, cosine = timed(network, 2)
     assert_allclose(cosines[-1], cosine, atol=0.05)

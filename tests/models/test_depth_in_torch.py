@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from transformers import LlamaConfig, LlamaModel
+from transformers import AutoConfig, AutoModel
 
 from attnlib import predict_cosines
 from tools.data.depth import mean_cosine
@@ -46,14 +46,42 @@ def test_torch_blocks(norm, causal, activation, size):
     assert_allclose(cosines.mean(axis=0), predicted, atol=TOLERANCE)
 
 
-def test_llama_blocks():
-    sizes = {"hidden_size": WIDTH, "intermediate_size": 1024, "num_attention_heads": 8}
-    config = LlamaConfig(
-        **sizes, vocab_size=4, num_hidden_layers=DEPTH, initializer_range=0.05
+GATED = {"gated": True, "centred": False, "causal": True}
+QWEN = GATED | {"activation": "silu", "n_heads": 16, "head_dim": 32, "qk_norm": True}
+GEMMA = GATED | {"n_heads": 4, "head_dim": 96, "qk_norm": True, "norm": "both"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "sigma", "design"),
+    [
+        ("gpt2", 0.035, {"sigma_out": 0.035 / (2 * DEPTH) ** 0.5, "causal": True}),
+        ("bert", 0.05, {"norm": "post"}),
+        ("llama", 0.05, GATED | {"activation": "silu"}),
+        ("qwen3", 0.04, QWEN),
+        ("gemma3_text", 0.03, GEMMA),
+        ("gemma3_text", 0.003, GEMMA),  # outputs as small as the norms' epsilon
+    ],
+)
+def test_fresh_models_at_every_block(kind, sigma, design):
+    n_heads, head_dim = design.get("n_heads", 4), design.get("head_dim", 64)
+    config = AutoConfig.for_model(
+        kind,
+        vocab_size=64,
+        hidden_size=WIDTH,
+        intermediate_size=4 * WIDTH,
+        num_hidden_layers=DEPTH,
+        num_attention_heads=n_heads,
+        num_key_value_heads=n_heads // 2,
+        head_dim=head_dim,
+        query_pre_attn_scalar=head_dim,
+        initializer_range=sigma,
     )
-    x = 0.1 * torch.randn(1, 32, WIDTH)
-    outputs = (LlamaModel(config)(inputs_embeds=x) for _ in range(RUNS))
-    real = np.mean([mean_cosine(output.last_hidden_state) for output in outputs])
-    design = {"activation": "silu", "gated": True, "causal": True, "mlp_width": 1024}
-    predicted = predict_cosines(x[0], DEPTH, sigma=0.05, head_dim=32, rng=0, **design)
-    assert_allclose(real, predicted[-1], atol=TOLERANCE)
+    differences = []
+    for run in range(RUNS):
+        model = AutoModel.from_config(config).eval()
+        ids = torch.arange(8, 40)[None]
+        first, *later = model(ids, output_hidden_states=True).hidden_states
+        predicted = predict_cosines(first[0], DEPTH, sigma=sigma, rng=run, **design)
+        differences.append(predicted - [mean_cosine(x) for x in later])
+    assert predicted[-1] > 5 * TOLERANCE
+    assert_allclose(np.mean(differences, axis=0), 0, atol=TOLERANCE)

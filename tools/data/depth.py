@@ -84,10 +84,11 @@ def train(norm: str, rate: float, sigma: float, seed: int) -> dict[str, float]:
     lessons, exam = pieces[~held_out], pieces[held_out]
     torch.manual_seed(seed)
     model = CharacterModel(len(letters), sigma, norm)
-    sizes = {"head_dim": HEAD_DIM, "mlp_width": MLP_WIDTH, "causal": True}
+    sizes = {"head_dim": HEAD_DIM, "mlp_width": MLP_WIDTH}
+    design = {"sigma": sigma, "norm": norm, "centred": False, "causal": True}
     with torch.no_grad():
         first = model.embed(exam[0, :-1])
-        curve = predict_cosines(first, DEPTH, sigma=sigma, norm=norm, rng=seed, **sizes)
+        curve = predict_cosines(first, DEPTH, rng=seed, **design, **sizes)
         cosine = mean_cosine(model.stream(exam[:1, :-1]))
     adam = torch.optim.Adam(model.parameters(), lr=rate, fused=True)
     for batch in torch.randint(len(lessons), (STEPS, BATCH)):

@@ -12,6 +12,7 @@ from attnlib._validation import Array, require_memory
 from attnlib.attention import softmax_in_place
 from attnlib.heads._progress import progress
 from attnlib.heads.head import Head, allowed_scores
+from attnlib.heads.masks import allowed_by
 from attnlib.heads.selection import Selection, token_positions
 
 ENOUGH_KEYS = 30  # with more effective keys, the delta method errs by about 5%
@@ -21,6 +22,7 @@ _CLOSE, _AIM = 0.93, 0.965  # a search stops this near the target, and aims half
 _NOISE = 0.04  # the standard error of a measured square, as a share of its bound
 # A measurement takes rounds of about 512 errors, or of 2²⁰ scores if that is less.
 _ROUNDS, _ROUND_ERRORS, _ROUND_SCORES = 12, 512, 2**20
+_LATEST = 64  # queries that stand for a causal head
 _MOST_KEYS = 2**53  # a float counts no further
 
 
@@ -39,7 +41,9 @@ class Queries(Selection):
                 f'relative_to must be "values" or "output"; got {relative_to!r}'
             )
         n, self.relative_to = len(head.q), relative_to
-        chosen = slice(None) if queries is None else queries
+        chosen = queries
+        if chosen is None:  # early causal queries are exact, and would dilute the mean
+            chosen = slice(-_LATEST if _sees_no_later_key(head) else 0, None)
         rows = np.flatnonzero(token_positions("queries", chosen, n))
         if not len(rows):
             raise ValueError(f"queries names none of the {n} tokens; got {queries!r}")
@@ -105,10 +109,6 @@ class Rule:
         """Return the formula's budget, and the one that meets the target."""
         target = min(target, 1e100)  # so that its square is finite
         n = self.formula_keys(target)
-        try:
-            random = random.spawn(1)[0]  # the search leaves later draws as they were
-        except TypeError:  # it was not made from a seed
-            random = np.random.default_rng(random.integers(2**63))
         return n, self._search(n, target, random)
 
     def _search(self, n: int, target: float, random: np.random.Generator) -> int:
@@ -276,6 +276,13 @@ def rule_for(queries: Queries, method: str, replace: bool = False) -> Rule:
     if method == "uniform":
         return Uniform(queries, replace)
     return (Weighted if method == "weighted" else Rule)(queries, method)
+
+
+def _sees_no_later_key(head: Head) -> bool:
+    if head.causal or head.mask is None:
+        return head.causal
+    square = head.mask.shape == (len(head.q), len(head.q))
+    return square and not np.triu(allowed_by(head.mask), 1).any()
 
 
 def _least(suffices: Callable[[int], bool], most: int) -> int:

@@ -1,5 +1,8 @@
 """How many keys a head needs."""
 
+from __future__ import annotations
+
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -75,7 +78,7 @@ class TokenBudget(InWords):
     expected: bool
     formula_keys: int
     _rule: Rule
-    _target: float = np.nan  # the default keeps 0.2.0's signature
+    _target: float
 
     def predict(self, n_keys: int) -> float:
         """Return the error with `n_keys` keys, by the formula."""
@@ -121,7 +124,7 @@ def token_budget(
     head: Head,
     rel_error: float = 0.1,
     *,
-    method: str = "uniform",
+    method: str = "weighted",
     queries: ArrayLike | slice | None = None,
     relative_to: str = "values",
     keep: ArrayLike | slice = (),
@@ -157,13 +160,14 @@ def token_budget(
     rel_error : float, optional
         The target, at least 1e-6: the root mean square over queries of the error,
         in the unit that `relative_to` names.
-    method : {"uniform", "weighted", "top", "window"}, optional
-        How the keys are chosen. The default of :func:`limit_keys` is ``"weighted"``,
-        and a budget holds only for its own rule.
+    method : {"weighted", "uniform", "top", "window"}, optional
+        How the keys are chosen. A budget holds only for its own rule, so
+        :func:`limit_keys` has the same default.
     queries : slice or array_like of int, optional
-        Positions of the queries to measure; all by default. Under a causal mask the
-        early ones are exact and dilute the mean, so prefer ``slice(-64, None)``.
-        For a fixed number, time and memory are linear in the number of tokens.
+        Positions of the queries to measure. The default is all, as is
+        ``slice(None)``, but under a causal mask it is the last 64: early queries
+        are exact, and would dilute the mean. For a fixed number, time and memory are
+        linear in the number of tokens.
     relative_to : {"values", "output"}, optional
         Divide by the root mean square distance from their mean of the values that
         some of these queries see, or by the root mean square norm of the outputs.
@@ -172,8 +176,8 @@ def token_budget(
         first token; negative ones count from the end. The method chooses among the
         others, and a sample is weighted to stand for all of them.
     replace : bool, optional
-        Sample uniformly with replacement. Without, a query that sees at most
-        :math:`n` keys is exact.
+        Sample with replacement, which needs ``method="uniform"``. Without, a query
+        that sees at most :math:`n` keys is exact.
     draws : int, optional
         How many samples each query draws for ``simulated_error``.
     rng : int or numpy.random.Generator, optional
@@ -210,7 +214,7 @@ def token_budget(
     >>> q, k, v = np.random.default_rng(0).standard_normal((3, 256, 16))
     >>> budget = token_budget(Head(q / 2, k, v), rel_error=0.1, rng=1)
     >>> budget.n_keys, budget.valid, budget.confirmed, budget.whole_context
-    (86, True, True, False)
+    (67, True, True, False)
     >>> top = token_budget(Head(3 * q, k, v), method="top")
     >>> print(top)  # doctest: +NORMALIZE_WHITESPACE
     The target is an error of 0.1, relative to the spread of the values. Reading the
@@ -251,7 +255,7 @@ def compare_budgets(
     relative_to: str = "values",
     keep: ArrayLike | slice = (),
     rng: Seed = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Find the budget of each head under several methods.
 
     Parameters
@@ -269,7 +273,11 @@ def compare_budgets(
     -------
     pandas.DataFrame
         A row for each head: ``layer``, ``index``, and ``n_keys`` in a column named
-        after each method. If any head has a ``name``, that is the last column.
+        after each method. Then how they were found: ``n_tokens``, ``rel_error``,
+        ``relative_to``, and ``keep`` as text in JSON, such as ``"[0, -1]"``, which
+        :func:`limit_keys` reads. A slice is written as the positions that it names
+        here, counted from the end if it starts there. If any head has a ``name``,
+        that is the last column. The table survives ``to_csv`` and ``read_csv``.
 
     See Also
     --------
@@ -281,10 +289,11 @@ def compare_budgets(
     --------
     >>> q, k, v = np.random.default_rng(0).standard_normal((3, 256, 16))
     >>> heads = [Head(q * (i + 1) / 2, k, v, layer=0, index=i) for i in range(2)]
-    >>> compare_budgets(heads, rng=1)
-       layer  index  uniform  weighted  top  window
-    0      0      0       86        67   54      99
-    1      0      1      129        53   42     138
+    >>> table = compare_budgets(heads, rng=1)
+    >>> table[["index", "uniform", "weighted", "top", "window", "keep"]]
+       index  uniform  weighted  top  window keep
+    0      0       86        67   54      99   []
+    1      1      129        53   42     138   []
     """
     from attnlib.heads._tables import labelled
 
@@ -301,4 +310,18 @@ def compare_budgets(
             raise ValueError(f"heads[{i}]: {error}") from None
         for method, column in budgets.items():
             column.append(rule_for(rows, method).budgets(rel_error, generator(rng))[1])
-    return labelled(heads, budgets).astype(dict.fromkeys(budgets, "int64"))
+    origin = {
+        "n_tokens": [len(head.q) for head in heads],
+        "rel_error": rel_error,
+        "relative_to": relative_to,
+        "keep": [_as_json(keep, len(head.q)) for head in heads],
+    }
+    whole_numbers = dict.fromkeys([*budgets, "n_tokens"], "int64")
+    return labelled(heads, budgets | origin).astype(whole_numbers)
+
+
+def _as_json(keep: ArrayLike | slice, n_tokens: int) -> str:
+    if isinstance(keep, slice):
+        from_the_end = keep.start is not None and keep.start < 0
+        keep = np.arange(n_tokens)[keep] - n_tokens * from_the_end
+    return json.dumps(np.ravel(keep).tolist())

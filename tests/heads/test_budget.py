@@ -1,7 +1,11 @@
+import io
 import itertools
+import json
 import tracemalloc
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize
 
@@ -10,6 +14,8 @@ from attnlib.heads.selection import METHODS
 
 Q, K, V = np.random.default_rng(0).standard_normal((3, 256, 16))
 DIFFUSE = Head(Q / 2, K, V)
+ORIGIN = ["n_tokens", "rel_error", "relative_to", "keep"]
+blind_budget = partial(token_budget, method="uniform", queries=slice(None))
 
 
 def spread(v):
@@ -20,10 +26,10 @@ def test_prediction_is_the_delta_method():
     w = DIFFUSE.weights()
     squares = np.sum(w**2 * np.sum((V - (w @ V)[:, None]) ** 2, axis=2), axis=1)
     expected = np.sqrt(256 / 50 * squares.mean()) / spread(V)
-    assert token_budget(DIFFUSE, replace=True, draws=1).predict(50) == pytest.approx(
+    assert blind_budget(DIFFUSE, replace=True, draws=1).predict(50) == pytest.approx(
         expected
     )
-    assert token_budget(DIFFUSE, draws=1).predict(50) == pytest.approx(
+    assert blind_budget(DIFFUSE, draws=1).predict(50) == pytest.approx(
         expected * np.sqrt(206 / 255)
     )
 
@@ -53,19 +59,19 @@ def test_both_errors_match_an_enumeration_of_all_samples(causal, keep, replace):
     head = Head(Q[:7], K[:7], V[:7], causal=causal)
     errors = list(every_error(head, 2, keep, replace))
     noise = np.sqrt(sum(e.var() for e in errors) / 1000) / 7
-    simulated = token_budget(head, **options).simulate(2, draws=1000, rng=1)
+    simulated = blind_budget(head, **options).simulate(2, draws=1000, rng=1)
     mean = np.mean([e.mean() for e in errors])
     assert simulated**2 == pytest.approx(mean, abs=4.5 * noise)
     # With equal weights the denominator is constant, and the delta method is exact.
     flat = Head(0 * Q[:7], K[:7], V[:7], causal=causal)
     mean = np.mean([e.mean() for e in every_error(flat, 2, keep, replace)])
-    assert token_budget(flat, **options).predict(2) ** 2 == pytest.approx(mean)
+    assert blind_budget(flat, **options).predict(2) ** 2 == pytest.approx(mean)
 
 
 @pytest.mark.parametrize("replace", [False, True])
 @pytest.mark.parametrize("causal", [False, True])
 def test_the_budget_is_the_least_that_suffices_and_is_confirmed(causal, replace):
-    budget = token_budget(Head(Q / 2, K, V, causal=causal), replace=replace, rng=2)
+    budget = blind_budget(Head(Q / 2, K, V, causal=causal), replace=replace, rng=2)
     assert budget.predicted_error <= 0.1 < budget.predict(budget.n_keys - 1)
     assert budget.simulated_error == pytest.approx(budget.predicted_error, rel=0.05)
     assert (budget.valid, budget.confirmed, budget.whole_context) == (True, True, False)
@@ -73,21 +79,21 @@ def test_the_budget_is_the_least_that_suffices_and_is_confirmed(causal, replace)
 
 
 def test_validity_counts_effective_keys():
-    budget = token_budget(DIFFUSE, 0.3, replace=True, draws=1)
+    budget = blind_budget(DIFFUSE, 0.3, replace=True, draws=1)
     ess = 1 / np.mean(np.sum(DIFFUSE.weights() ** 2, axis=1))
     assert budget.effective_keys == pytest.approx(budget.n_keys * ess / 256, rel=1e-5)
     assert not budget.valid
 
 
 def test_a_minority_of_sharp_queries_makes_the_budget_invalid():
-    budget = token_budget(Head(np.vstack([10 * K[:100], Q[100:] / 10]), K, V), rng=0)
+    budget = blind_budget(Head(np.vstack([10 * K[:100], Q[100:] / 10]), K, V), rng=0)
     assert budget.simulated_error > 2 * budget.predicted_error
     assert not budget.valid
 
 
 def test_keeping_a_sink_shrinks_the_budget():
     head = Head(Q / 2, K, V, mask=np.where(np.arange(256) == 255, 6.0, 0))
-    blind, kept = (token_budget(head, keep=keep, rng=3) for keep in ([], [-1]))
+    blind, kept = (blind_budget(head, keep=keep, rng=3) for keep in ([], [-1]))
     assert blind.whole_context
     assert kept.n_keys < 64
     assert (kept.valid, kept.confirmed, kept.whole_context) == (True, True, False)
@@ -97,7 +103,7 @@ def test_keeping_a_sink_shrinks_the_budget():
 @pytest.mark.parametrize("causal", [False, True])
 def test_a_head_that_picks_single_keys_is_not_called_cheap(causal):
     head = Head(np.eye(256), np.eye(256), V, scale=1000, causal=causal)
-    budget = token_budget(head, rng=4)
+    budget = blind_budget(head, rng=4)
     assert budget.formula_keys == 1
     assert budget.n_keys > 200
     assert 0.08 < budget.simulate(budget.n_keys, draws=100, rng=5) < 0.11
@@ -108,7 +114,7 @@ def test_a_head_that_picks_single_keys_is_not_called_cheap(causal):
 
 
 def test_the_whole_context_is_exact():
-    for budget in (token_budget(DIFFUSE, 1e-6), token_budget(DIFFUSE, keep=range(256))):
+    for budget in (blind_budget(DIFFUSE, 1e-6), blind_budget(DIFFUSE, keep=range(256))):
         assert budget.predicted_error == 0
         assert budget.simulated_error < 1e-14
         assert budget.whole_context
@@ -116,7 +122,7 @@ def test_the_whole_context_is_exact():
 
 
 def test_with_replacement_the_budget_can_exceed_the_context():
-    budget = token_budget(DIFFUSE, 1e-4, replace=True, draws=5, rng=5)
+    budget = blind_budget(DIFFUSE, 1e-4, replace=True, draws=5, rng=5)
     assert budget.n_keys > 1e8
     assert "with replacement" in str(budget)
     assert budget.whole_context
@@ -124,8 +130,8 @@ def test_with_replacement_the_budget_can_exceed_the_context():
 
 
 def test_the_origin_and_unit_of_the_values_do_not_matter():
-    moved = token_budget(Head(Q / 2, K, 1e200 * (V + 1e6)), draws=1)
-    assert moved.n_keys == token_budget(DIFFUSE, draws=1).n_keys
+    moved = blind_budget(Head(Q / 2, K, 1e200 * (V + 1e6)), draws=1)
+    assert moved.n_keys == blind_budget(DIFFUSE, draws=1).n_keys
 
 
 @pytest.mark.parametrize("keep", [[], [0]])
@@ -183,7 +189,7 @@ def test_top_and_window_have_their_exact_error(method, relative_to):
 )
 def test_a_fresh_simulation_meets_the_target(options, sharpness, seed):
     head = Head(sharpness * Q[:64], K[:64], V[:64], causal=True)
-    budget = token_budget(head, 0.2, queries=slice(32, None), rng=seed, **options)
+    budget = blind_budget(head, 0.2, queries=slice(32, None), rng=seed, **options)
     fresh = budget.simulate(budget.n_keys, draws=300, rng=100 + seed)
     assert fresh <= 1.1 * 0.2
     if budget.n_keys > budget.formula_keys:  # and the search does not overshoot
@@ -219,12 +225,17 @@ def test_a_comparison_holds_the_budgets_of_each_head_and_its_name():
     ]
     options = {"queries": slice(-16, None), "keep": [0], "rng": 3}
     table = compare_budgets(heads, 0.2, **options)
-    assert list(table) == ["layer", "index", *METHODS, "name"]
+    assert list(table) == ["layer", "index", *METHODS, *ORIGIN, "name"]
     assert table["name"].tolist() == ["text.0", "vision.0"]
     for method in METHODS:
         alone = [token_budget(head, 0.2, method=method, **options) for head in heads]
         assert table[method].tolist() == [budget.n_keys for budget in alone]
-    assert list(compare_budgets([], methods="top")) == ["layer", "index", "top"]
+    assert list(compare_budgets([], methods="top")) == [
+        "layer",
+        "index",
+        "top",
+        *ORIGIN,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -264,14 +275,47 @@ def test_a_comparison_names_what_is_wrong():
             compare_budgets(DIFFUSE, methods=methods)
 
 
-def test_a_generator_that_cannot_spawn_serves():
-    head = Head(*np.random.default_rng(0).standard_normal((3, 32, 8)))
-    first, second = (
-        token_budget(head, rng=np.random.Generator(np.random.Philox(key=1)))
-        for _ in range(2)
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        {"causal": True},
+        {"mask": np.tri(256, dtype=bool)},
+        {"mask": np.triu(np.full((256, 256), -1e9), 1)},
+    ],
+)
+def test_by_default_a_causal_head_is_measured_at_its_latest_queries(hidden):
+    head = Head(Q / 2, K, V, **hidden)
+    default, latest, every = (
+        token_budget(head, method="window", queries=queries).n_keys
+        for queries in (None, slice(-64, None), slice(None))
     )
-    assert first.simulated_error == second.simulated_error
-    assert first.formula_keys == token_budget(head, rng=0).formula_keys
+    assert default == latest > every
+    assert compare_budgets(head, methods="window").window[0] == latest
+
+
+@pytest.mark.parametrize("mask", [None, np.arange(256) < 1, ~np.eye(256, dtype=bool)])
+def test_by_default_any_other_head_is_measured_at_all_its_queries(mask):
+    head = Head(Q / 2, K, V + 1, mask=mask)
+    options = {"relative_to": "output", "draws": 1, "rng": 0}
+    every = token_budget(head, method="weighted", queries=slice(None), **options)
+    assert repr(token_budget(head, **options)) == repr(every)
+
+
+@pytest.mark.parametrize(
+    ("keep", "positions"),
+    [
+        ((), []),
+        (0, [0]),
+        (np.array([0, -1]), [0, -1]),
+        (slice(2), [0, 1]),
+        (slice(-2, None), [-2, -1]),
+    ],
+)
+def test_a_table_says_how_it_was_made_also_after_csv(keep, positions):
+    table = compare_budgets(DIFFUSE, 0.2, methods="top", keep=keep)
+    read = pd.read_csv(io.StringIO(table.to_csv()))
+    assert read.loc[0, ORIGIN].tolist() == table.loc[0, ORIGIN].tolist()
+    assert read.loc[0, ORIGIN].tolist() == [256, 0.2, "values", json.dumps(positions)]
 
 
 def test_one_key_meets_a_huge_target():

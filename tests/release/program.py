@@ -136,7 +136,7 @@ def heads():
     test = attnlib.rotation_test(plain, draws=4, rng=0)
     yield "rotation test", [test.statistic, test.pvalue, *test.null_distribution]
     for options in {}, {"keep": [0, -1]}, {"replace": True}:
-        budget = attnlib.token_budget(plain, 0.1, rng=0, **options)
+        budget = attnlib.token_budget(plain, 0.1, method="uniform", rng=0, **options)
         numbers = [budget.n_keys, budget.predicted_error, budget.effective_keys]
         verdicts = [budget.valid, budget.confirmed, budget.whole_context]
         yield f"budget {options}", [*numbers, budget.predict(10), *verdicts]
@@ -155,12 +155,15 @@ def added_in_0_2():
     q, k, v = np.random.default_rng(0).standard_normal((3, 256, 16))
     head = attnlib.Head(q, k, v, causal=True, layer=0, index=0, name="a.attn")
     late = {"queries": slice(-32, None), "relative_to": "output", "keep": [0]}
+    search = np.random.SeedSequence(0).spawn(1)[0]  # the draws that the records hold
     for method in "uniform", "weighted", "top", "window":
-        for name, options in ("all", {}), ("late", late):
-            budget = attnlib.token_budget(head, 0.3, method=method, rng=0, **options)
+        for name, options in ("all", {"queries": slice(None)}), ("late", late):
+            budget = attnlib.token_budget(
+                head, 0.3, method=method, rng=search, **options
+            )
             numbers = [budget.n_keys, budget.formula_keys, budget.predicted_error]
             yield f"budget by {method}, {name}", [*numbers, budget.n_kept]
-    table = attnlib.compare_budgets([head], 0.3, rng=0)
+    table = attnlib.compare_budgets([head], 0.3, queries=slice(None), rng=search)
     for column in table:
         yield f"compare_budgets's {column}", table[column].tolist()
 

@@ -12,6 +12,11 @@ import attnlib
 from tests.release import program, record
 
 ROOT = Path(__file__).parents[2]
+# Defaults that gave wrong answers, and what they are now. See the changelog.
+CORRECTED = {
+    "attnlib.token_budget": {"method": "'weighted'"},
+    "attnlib.predict_cosines": {"mlp_width": "None"},
+}
 
 
 def entries(section):
@@ -28,11 +33,12 @@ def entries(section):
 
 def broken_calls(old, new):
     """Return the parameters for which a call that fitted `old` could fail or differ."""
-    # No caller sees the name of *args or **kwargs.
+    # No caller sees the name of *args or **kwargs, or passes a private field.
     old, new = (
         [
             ["*", kind, None] if "VAR" in kind else [name, kind, default]
             for name, kind, default in signature
+            if not name.startswith("_")
         ]
         for signature in (old, new)
     )
@@ -65,7 +71,9 @@ def test_names_and_signatures(version):
     assert not released.keys() - now.keys()
     for name, old in released.items():
         assert (old is None) == (now[name] is None), name
-        assert not broken_calls(old or [], now[name] or []), name
+        corrected = CORRECTED.get(name, {})
+        old = [[p, kind, corrected.get(p, default)] for p, kind, default in old or []]
+        assert not broken_calls(old, now[name] or []), name
 
 
 @entries("controls")
@@ -83,6 +91,8 @@ def test_widgets_take_every_setting_that_they_took(name, old):
 def test_results(name, old):
     if np.asarray(old).dtype.kind == "U":
         assert program.results()[name] == old
+    elif name == "cosines":  # other heads are drawn, so allow for their stated scatter
+        assert_allclose(program.results()[name], old, atol=0.006)
     else:
         assert_allclose(program.results()[name], old, rtol=1e-9)
 

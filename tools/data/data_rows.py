@@ -9,9 +9,16 @@ from attnlib import Head
 from attnlib.heads.head import weights_with
 from attnlib.heads.rotation import rotations
 
+ALL = slice(None)
+
 
 def seed(head: Head) -> int:
     return 100 * head.layer + head.index
+
+
+def search_seed(number: int) -> np.random.SeedSequence:
+    """Return the seed of a search for budgets, independent of what then tests them."""
+    return np.random.SeedSequence(number).spawn(1)[0]
 
 
 def rotation(head: Head) -> dict[str, Any]:
@@ -26,8 +33,9 @@ def rotation(head: Head) -> dict[str, Any]:
 
 def uniform(head: Head) -> dict[str, Any]:
     """Return how the formula for blind sampling fares at its own budget."""
+    options = {"method": "uniform", "queries": ALL, "draws": 1}
     blind, sink = (
-        attnlib.token_budget(head, 0.1, keep=keep, draws=1, rng=seed(head))
+        attnlib.token_budget(head, 0.1, keep=keep, rng=seed(head), **options)
         for keep in ([], [0])
     )
     n, weights = blind.formula_keys, head.weights()
@@ -49,15 +57,16 @@ def uniform(head: Head) -> dict[str, Any]:
 
 def n_keys(head: Head, **options: Any) -> dict[str, Any]:
     """Return the budget of each method for an error of 5%."""
-    table = attnlib.compare_budgets(head, 0.05, rng=seed(head), **options)
+    table = attnlib.compare_budgets(head, 0.05, rng=search_seed(seed(head)), **options)
     return table[["uniform", "weighted", "top", "window"]].iloc[0].to_dict()
 
 
 def budgets(head: Head) -> dict[str, Any]:
-    weighted = attnlib.token_budget(head, 0.05, method="weighted", rng=seed(head))
-    return n_keys(head) | {
+    rng = search_seed(seed(head))
+    weighted = attnlib.token_budget(head, 0.05, queries=ALL, draws=1, rng=rng)
+    return n_keys(head, queries=ALL) | {
         "predicted_error": weighted.predicted_error,
-        "simulated_error": weighted.simulated_error,
+        "simulated_error": weighted.simulate(weighted.n_keys, rng=seed(head)),
     }
 
 

@@ -136,7 +136,8 @@ def allocations() -> Rows:
     gpt2 = pretrained(AutoModelForCausalLM, "gpt2")
     for source, text in permutations(TEXTS):
         heads = attnlib.capture_heads(gpt2, **encode("gpt2", source))
-        table = attnlib.compare_budgets(heads, 0.05, rng=0)
+        options = {"queries": data_rows.ALL, "rng": data_rows.search_seed(0)}
+        table = attnlib.compare_budgets(heads, 0.05, **options)
         tokens = encode("gpt2", text)["input_ids"]
         full = gpt2(tokens).logits[0, :-1].log_softmax(-1)
         sizes = np.ceil(table.weighted.agg(["median", "mean"])).astype(int).to_dict()

@@ -4,6 +4,8 @@ Theory is drawn as a line, simulation as points or bars. The colours are those o
 Okabe and Ito, which readers with any common colour deficiency can tell apart.
 """
 
+from __future__ import annotations
+
 import textwrap
 from typing import TYPE_CHECKING, Any
 
@@ -130,7 +132,7 @@ def spectrum(
     return ax
 
 
-def head_map(table: "pd.DataFrame", column: str, *, ax: Axes | None = None) -> Axes:
+def head_map(table: pd.DataFrame, column: str, *, ax: Axes | None = None) -> Axes:
     """Draw one column of a table of heads as a map of layers by heads.
 
     Missing values, and heads that the table lacks, are hatched. If the column
@@ -177,7 +179,7 @@ def head_map(table: "pd.DataFrame", column: str, *, ax: Axes | None = None) -> A
     return ax
 
 
-def _head_positions(table: "pd.DataFrame", column: str) -> tuple[Any, Any, list[str]]:
+def _head_positions(table: pd.DataFrame, column: str) -> tuple[Any, Any, list[str]]:
     """Return the row and column of each head, and the rows' names if they need any."""
     import pandas as pd
 
@@ -207,14 +209,14 @@ def _head_positions(table: "pd.DataFrame", column: str) -> tuple[Any, Any, list[
     return layers, indices, modules
 
 
-def _several_towers(table: "pd.DataFrame") -> bool:
+def _several_towers(table: pd.DataFrame) -> bool:
     """Whether the paths of the modules differ in more than the number of a layer."""
     paths = table["name"].fillna("").astype(str).str.split(".", expand=True).fillna("")
     varying = paths.loc[:, paths.nunique() > 1]
     return varying.shape[1] > 1 or not all(map(str.isdigit, varying.to_numpy().flat))
 
 
-def _categories(values: "pd.Series[Any]") -> tuple[Any, list[str]]:
+def _categories(values: pd.Series[Any]) -> tuple[Any, list[str]]:
     """Return a code for each value, NaN for a missing one, and the codes' names."""
     kinds = values.value_counts().index.tolist()
     if all(isinstance(kind, bool | np.bool_) for kind in kinds):

@@ -1,4 +1,5 @@
 import ast
+import inspect
 import subprocess
 import sys
 import tomllib
@@ -6,11 +7,13 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+import attnlib
+from attnlib import plots
+
 ROOT = Path(__file__).parents[1]
 # A part of attnlib imports only from itself and from the layers before its own.
 LAYERS = [
-    {"_ranges", "_threads", "_validation"},
-    {"_tiles"},
+    {"_ranges", "_validation"},
     {"attention", "claims"},
     {"depth", "spectrum", "tokens"},
     {"heads"},
@@ -59,3 +62,11 @@ def test_import_loads_no_heavy_dependency():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "attnlib" in loaded
     assert not heavy.intersection(loaded)
+
+
+def test_signatures_do_not_spell_out_the_types_of_numpy():
+    for module in attnlib, plots:
+        for name in module.__all__:
+            function = getattr(module, name)
+            if inspect.isfunction(function) and name != "limit_keys":
+                assert "numpy._typing" not in str(inspect.signature(function)), name

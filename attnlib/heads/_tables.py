@@ -26,13 +26,7 @@ def labelled(heads: list[Head], columns: Any) -> pd.DataFrame:
     return table
 
 
-class _AnyFrame(type):
-    # assert_frame_equal(table, survey) asks that the first be of the second's type.
-    def __instancecheck__(cls, instance: Any) -> bool:
-        return isinstance(instance, pd.DataFrame)
-
-
-class Survey(pd.DataFrame, metaclass=_AnyFrame):
+class Survey(pd.DataFrame):
     """A table that shows its verdict first. Its parts and pickles are DataFrames."""
 
     def __reduce__(self) -> Any:

@@ -1,5 +1,7 @@
 """One self-attention head on one sequence."""
 
+from __future__ import annotations
+
 import hashlib
 import sys
 from collections.abc import Iterable
@@ -74,7 +76,7 @@ class Head:
     softcap: float | None
     layer: int | None
     index: int | None
-    name: str | None = None
+    name: str | None
 
     def __init__(
         self,

@@ -1,5 +1,7 @@
 """A null test that keeps the means and covariances of a head."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -34,7 +36,7 @@ class RotationResult(InWords):
     statistic: float
     pvalue: float
     null_distribution: Array
-    _name: str = "statistic"
+    _name: str
 
     def __str__(self) -> str:
         null = self.null_distribution

@@ -1,5 +1,7 @@
 """The four rules by which a query chooses the keys that it reads."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any
 

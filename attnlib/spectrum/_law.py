@@ -1,5 +1,7 @@
 """The methods of `scipy.stats` that the three laws share."""
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

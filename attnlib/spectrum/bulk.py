@@ -1,5 +1,7 @@
 """The limit law of the squared singular values beyond the Perron mode."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, NamedTuple
 

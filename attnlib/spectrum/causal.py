@@ -4,6 +4,8 @@ The symbols are those of that chapter: ``c = rho b``, and m rises from 1/2 to th
 ``h = 1/2 + rise`` and falls back, in a time that must be 1.
 """
 
+from __future__ import annotations
+
 import math
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The Marchenko–Pastur law."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Any

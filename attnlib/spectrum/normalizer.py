@@ -1,5 +1,7 @@
 """The two ingredients of the normalizer identity."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

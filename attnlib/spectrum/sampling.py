@@ -1,5 +1,7 @@
 """Draws of the Gaussian attention matrix."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -66,7 +68,6 @@ def sample_attention(
     beta = scalar("beta", beta, 0, BETA_RANGE[1])
     kind = float_type(dtype)
     width = min(n, p)
-    require_memory(f"the matrix for n_tokens={n}", (n, n), kind)
     require_memory(
         f"the matrix for n_tokens={n}, with Q and K,", (n, n + 2 * width), kind
     )

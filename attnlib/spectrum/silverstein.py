@@ -4,6 +4,8 @@ The symbols are those of chapter 4: ``b = beta**2``, ``a = exp(b) - 1 - b``,
 ``kappa = a / b``, and ``w`` is the variable in which the map is rational.
 """
 
+from __future__ import annotations
+
 import math
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The limit of attention with a few strong directions."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The root-mean-square error of a finite context against the line tau x."""
 
+from __future__ import annotations
+
 import math
 from typing import Literal
 

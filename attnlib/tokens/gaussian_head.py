@@ -1,5 +1,7 @@
 """A fixed head that reads Gaussian tokens."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """Attention over scalar tokens, for many queries at once."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -1,5 +1,7 @@
 """Exponents alpha in the decay E_n ≈ n^-alpha."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

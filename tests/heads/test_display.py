@@ -29,7 +29,8 @@ def test_a_result_is_shown_in_sentences_with_few_digits(function):
 
 
 def test_a_budget_names_its_rule_its_target_and_the_unit():
-    text = str(token_budget(Head(9 * Q, K, V), 0.05, relative_to="output", rng=0))
+    options = {"method": "uniform", "relative_to": "output", "rng": 0}
+    text = str(token_budget(Head(9 * Q, K, V), 0.05, **options))
     assert "error of 0.05, relative to the size of the output" in text
     assert 'With method="uniform", that is about the whole context' in text
 
@@ -63,7 +64,7 @@ def test_a_survey_serves_as_a_plain_data_frame():
     table = survey(HEAD)
     for plain in (pickle.loads(pickle.dumps(table)), table[:], pd.concat([table])):
         assert type(plain) is pd.DataFrame
-        pd.testing.assert_frame_equal(plain, table)
+        assert not isinstance(plain, type(table))
         pd.testing.assert_frame_equal(table, plain)
     del table["reason"], table["layer"]
     assert all("reason" not in text for text in shown(table).values())

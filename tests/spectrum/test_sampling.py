@@ -32,7 +32,7 @@ def test_law_equals_that_of_the_definition(head_dim):
     ("change", "message"),
     [
         ({"n_tokens": 0}, "n_tokens must be positive"),
-        ({"n_tokens": 10**7}, "n_tokens=10000000.*800,000.0 GB"),
+        ({"n_tokens": 10**7}, "n_tokens=10000000.*800,000.3 GB"),
         ({"head_dim": 2.5}, "head_dim must be a whole"),
         ({"beta": -1}, "beta must be between"),
         ({"dtype": int}, "dtype must be"),

@@ -8,7 +8,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from attnlib._validation import Array, count, finite_result, real_array, require_memory
 
-_DENSE_UP_TO = 256  # up to this size a full SVD beats the iteration
+_DENSE_UP_TO = 200  # up to this size a full SVD beats the iteration
 
 
 def singular_values(matrix: ArrayLike, k: int | None = None) -> Array:
@@ -108,5 +108,5 @@ def _extended(
     operator = LinearOperator((n, n), lambda x: gram(x) / unit, dtype=np.float64)
     # The error of a value is of the order of its squared residual.
     tolerance = float(np.finfo(matrix.dtype).eps) ** 0.5
-    _, new = eigsh(operator, k, v0=start, tol=tolerance, maxiter=n // 8)
+    _, new = eigsh(operator, k, v0=start, ncv=2 * k + 12, tol=tolerance, maxiter=n // 4)
     return np.linalg.qr(np.hstack([found, new]))[0]

@@ -140,7 +140,9 @@ def test_a_flipped_byte_is_refused_or_harmless(path, save, step):
     save_heads(path, HEADS[2])
     save(path, **members(path))
     data, refused = path.read_bytes(), 0
-    for position in range(0, len(data), step):
+    # One byte stands for each run of spaces, with which NumPy pads its headers.
+    positions = [i for i in range(0, len(data), step) if data[i : i + 2] != b"  "]
+    for position in positions:
         damaged = bytearray(data)
         damaged[position] ^= 1 << position % 8
         path.write_bytes(damaged)
@@ -151,7 +153,7 @@ def test_a_flipped_byte_is_refused_or_harmless(path, save, step):
             refused += 1
         else:
             assert_same(heads, HEADS[2:])
-    assert refused > len(data) / step / 2
+    assert refused > len(positions) / 2
 
 
 @pytest.mark.parametrize(

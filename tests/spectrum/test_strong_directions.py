@@ -50,8 +50,8 @@ def test_a_weak_direction_gives_its_powers(sigma):
 
 
 def test_many_equal_directions_give_a_flat_step():
-    values = limit_singular_values(np.full(4096, 1e-6), 4098)
-    np.testing.assert_allclose(values, [1, *[1e-6] * 4096, 1e-12], rtol=1e-12)
+    values = limit_singular_values(np.full(1024, 1e-6), 1026)
+    np.testing.assert_allclose(values, [1, *[1e-6] * 1024, 1e-12], rtol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -75,8 +75,10 @@ def _lanczos(matrix: Array, k: int) -> Array | None:
     found = np.empty((matrix.shape[1], 0))
     eps = np.finfo(matrix.dtype).eps
     try:
-        if k > 1:
-            found = _extended(matrix, found, k - 1, random)
+        if k > 1:  # the top one alone, since its rounding would blur the others
+            found = _extended(matrix, found, 1, random)
+        if k > 2:
+            found = _extended(matrix, found, k - 2, random)
         for _ in range(k + 1):
             found = _extended(matrix, found, 1, random)
             images = (matrix @ found.astype(matrix.dtype)).astype(np.float64)

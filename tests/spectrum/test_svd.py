@@ -82,7 +82,7 @@ def test_bad_input(matrix, k, message):
         singular_values(matrix, k)
 
 
-@pytest.mark.parametrize("beta", [1e-6, 1e-4, 2e-3, 4e-3])
+@pytest.mark.parametrize("beta", [1e-6, 1e-4, 2e-3, 4e-3, 0.05, 0.08])
 def test_float32_resolves_values_far_below_the_first(beta):
     matrix = sample_attention(600, 150, beta, dtype=np.float32, rng=0)
     expected = np.linalg.svd(matrix.astype(float), compute_uv=False)[:5]

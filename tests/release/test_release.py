@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[2]
 # Defaults that gave wrong answers, and what they are now. See the changelog.
 CORRECTED = {
     "attnlib.token_budget": {"method": "'weighted'"},
+    "attnlib.limit_keys": {"method": "None", "keep": "None"},
     "attnlib.predict_cosines": {"mlp_width": "None"},
 }
 
@@ -71,9 +72,10 @@ def test_names_and_signatures(version):
     assert not released.keys() - now.keys()
     for name, old in released.items():
         assert (old is None) == (now[name] is None), name
-        corrected = CORRECTED.get(name, {})
+        new, allowed = now[name] or [], CORRECTED.get(name, {}).items()
+        corrected = {p: default for p, _, default in new if (p, default) in allowed}
         old = [[p, kind, corrected.get(p, default)] for p, kind, default in old or []]
-        assert not broken_calls(old, now[name] or []), name
+        assert not broken_calls(old, new), name
 
 
 @entries("controls")

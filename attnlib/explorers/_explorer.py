@@ -31,14 +31,16 @@ class Explorer(Settable, anywidget.AnyWidget):
     def __init_subclass__(cls) -> None:
         """Show the parameters to `help`, to completion and to the reference."""
         super().__init_subclass__()
-        _, *own, others = inspect.signature(cls.__init__).parameters.values()
+        _, *own, _ = inspect.signature(cls.__init__).parameters.values()
         kind = inspect.Parameter.KEYWORD_ONLY
         declared = [
             inspect.Parameter(name, kind, default=trait.default_value)
             for name, trait in vars(cls).items()
             if isinstance(trait, Parameter) and name not in {p.name for p in own}
         ]
-        cls.__signature__ = inspect.Signature([*own, *declared, others])
+        # The docstring gives the types, in words.
+        bare = [p.replace(annotation=p.empty) for p in own]
+        cls.__signature__ = inspect.Signature([*bare, *declared])
 
     def __init__(self, **traits: Any) -> None:
         # Traitlets would only warn about a misspelt keyword, and then ignore it.

@@ -1,5 +1,7 @@
 """The explorer of chapter 18."""
 
+from __future__ import annotations  # or help() would spell ArrayLike out
+
 import base64
 from collections.abc import Sequence
 from types import SimpleNamespace

@@ -38,7 +38,7 @@ class Settable(HasTraits):
             self._refuse(name, error)
             raise
         if name in parameters(self):  # also when a link returns to the kept value
-            self._notice = ""
+            self._accept(name)
 
     def notify_change(self, change: Any) -> None:
         try:
@@ -51,6 +51,9 @@ class Settable(HasTraits):
             raise refusal from None
         if change.name in parameters(self):
             self._notice = ""
+
+    def _accept(self, name: str) -> None:
+        self._notice = ""
 
     def _refuse(self, name: str, error: TraitError) -> None:
         self._notice = f"Kept {name} = {getattr(self, name)!r}: {error}."

@@ -4,38 +4,51 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.interpolate import CubicSpline
 
-from attnlib import BulkLaw, bulk_edge, plots
+from attnlib import plots
 from attnlib.explorers._explorer import Explorer
-from attnlib.explorers._parameters import Number
+from attnlib.explorers._parameters import Choice, Number
 from attnlib.spectrum.finite_size import spike, top_score
-from attnlib.spectrum.silverstein import coefficients, edge_root
+from attnlib.spectrum.silverstein import coefficients, edge_root, rational_map
 
 _SIZES, _BETAS = (1e2, 1e16), (0.25, 3.5)
-_TINTS = ["#cce3f0", "#f7dfcc"]
-_LABELS = [("edge", 1e12, 0.7), ("outliers", 1e8, 2.5), ("no bulk", 150, 3.3)]
+_TINTS = ["#cce3f0", "#f7dfcc", "0.85"]
+_LEVELS = (0.05, 0.5, 0.95)
+_LABELS = [("edge", 1e12, 0.7), ("outliers", 1e7, 2.5), ("no bulk", 150, 3.3)]
+
+
+def _edge_and_outlier(n: Any, rho: Any, beta: Any, score: Any) -> tuple[Any, Any]:
+    """Return them on a grid, and beyond the largest `rho` that BulkLaw takes."""
+    a, b = coefficients(beta)
+    w_edge = edge_root(a / b, rho)
+    excess = spike(n, beta, score) / b - rho
+    w = np.where(excess > 1 / w_edge, 1 / excess, w_edge)
+    edge, outlier = (b * rational_map(x, 1 + rho * x, a / b) for x in (w_edge, w))
+    return edge, outlier
 
 
 class VisibilityExplorer(Explorer):
     r"""The edge against the outlier of the largest entry, and the three regimes.
 
-    It also gives the length from which the regime is ``"edge"`` at this `beta`: once
-    with `rho` fixed, so that the head grows with the context, and once with `head_dim`
-    fixed. These, the outlier and the map are heuristic. See
-    :doc:`/book/07-when-the-limit-shows`.
+    It also gives the length from which the regime is ``"edge"`` at this `beta`. That
+    length, the outlier and the map are heuristic, and an extrapolation where `rho` is
+    large. See :doc:`/book/07-when-the-limit-shows`.
 
     Parameters
     ----------
     beta : float, default 1.5
         Inverse temperature, from 0.25 to 3.5.
-    rho : float, default 1
-        Tokens per head dimension, from 0.125 to 512. The last is a head of
-        dimension 64 on 32,768 tokens.
     n_tokens : float, default 10000
         The number of tokens :math:`\ell`, from 100 to 1e16.
+    rho : float, default 1
+        Tokens per head dimension, from 0.125 to 512.
     head_dim : int, default 64
-        The dimension :math:`p` of a head that does not grow, from 16 to 1024. It sets
-        only the second length, and the dashed border on the map.
+        The dimension :math:`p` of the head, from 16 to 1024.
+    fixed : {"rho", "head_dim"}, default "rho"
+        The parameter that is used, and keeps its value as the context grows. Setting
+        either makes it the fixed one. The control of the other shows what follows
+        from :math:`\rho = \ell/p`.
     """
 
     _kind = "visibility"
@@ -49,45 +62,48 @@ class VisibilityExplorer(Explorer):
     )
 
     beta = Number(1.5, *_BETAS, "inverse temperature β", step=0.05)
-    rho = Number(1, 0.125, 512, "shape ρ = ℓ/p", factor=2**0.25)
     n_tokens = Number(1e4, *_SIZES, "tokens ℓ", factor=10**0.1)
-    head_dim = Number(64, 16, 1024, "fixed p", factor=2**0.25, whole=True)
+    rho = Number(1, 0.125, 512, "shape ρ = ℓ/p", factor=2**0.25)
+    head_dim = Number(64, 16, 1024, "dimension p", factor=2**0.25, whole=True)
+    fixed = Choice(["rho", "head_dim"], "as ℓ grows, keep", lambda _: ["ρ", "p"])
+
+    def __init__(self, **traits: Any) -> None:
+        super().__init__(**traits)
+        self.fixed = traits.get("fixed", self.fixed)  # whatever the order of keywords
+
+    def _accept(self, name: str) -> None:
+        super()._accept(name)
+        # An observer would miss a value that equals the old one.
+        if name in ("rho", "head_dim"):
+            self.fixed = name
 
     def _draw(self, figure: Figure) -> None:
         left, right = figure.subplots(1, 2, sharex=True)
-        law = BulkLaw(self.beta, self.rho)
-        sizes = np.geomspace(max(_SIZES[0], self.rho), _SIZES[1], 29)  # p is 1 or more
-        scores = np.array(
-            [[top_score(n, n / self.rho, u) for n in sizes] for u in (0.05, 0.5, 0.95)]
-        )
-        outliers = law.outlier(spike(sizes, self.beta, scores))
-        low, median, high = np.where(sizes > law.edge, outliers, np.nan)
+        if self.fixed == "rho":
+            sizes = np.geomspace(max(_SIZES[0], self.rho), _SIZES[1], 113)  # p ≥ 1
+            shapes = np.full_like(sizes, self.rho)
+        else:
+            sizes = np.geomspace(*_SIZES, 113)
+            shapes = sizes / self.head_dim
+
+        # The top score is slow to compute, and changes slowly.
+        heads = np.column_stack([sizes, sizes / shapes])[::8]
+        tops = [[top_score(n, p, u) for n, p in heads] for u in _LEVELS]
+        scores = CubicSpline(np.log(sizes[::8]), tops, axis=1)(np.log(sizes))
+        edge, outliers = _edge_and_outlier(sizes, shapes, self.beta, scores)
+        low, median, high = np.where(sizes > edge, outliers / edge, np.nan)
         left.fill_between(sizes, low, high, color="C1", alpha=0.2, linewidth=0)
         left.loglog(sizes, median, color="C1", label="predicted, with 90% band")
-        left.axhline(law.edge, color="C0", label="edge $E_+$")
+        left.axhline(1, color="C0", label="edge")
         left.axvline(self.n_tokens, color="black", linewidth=1)
-        left.set(xlabel=r"tokens $\ell$", ylabel=r"$\ell\,s_2^2$", xlim=_SIZES)
-        left.set_ylim(law.edge / 2, 10 * np.nanmax(high))
+        left.set(xlabel=r"tokens $\ell$", ylabel=r"$\ell\,s_2^2/E_+$", xlim=_SIZES)
+        left.set_ylim(0.5, 10 * np.nanmax(high))
 
-        betas = np.linspace(*_BETAS, 131)
-        a, b = coefficients(betas[:, None])
-
-        def excess(top: Any, rho: Any) -> Any:  # of the spike over its threshold
-            threshold = b * (rho + 1 / edge_root(a / b, rho))
-            return np.log(spike(sizes, betas[:, None], np.asarray(top)) / threshold)
-
-        regimes = excess(scores[2], self.rho)
-        right.contourf(sizes, betas, regimes, [-1e3, 0, 1e3], colors=_TINTS)
-        p = self.head_dim
-        fixed = excess([top_score(n, p, 0.95) for n in sizes], sizes / p)
-        right.contour(sizes, betas, fixed, [0], colors="black", linestyles="--")
-        right.plot([], "k--", label=f"border of the edge if $p$ = {p} is fixed")
-        right.fill_betweenx(
-            betas, 1, bulk_edge(betas, self.rho), color="0.85", zorder=3
-        )
-        right.plot(
-            self.n_tokens, self.beta, "o", color="black", clip_on=False, zorder=4
-        )
+        betas = np.linspace(*_BETAS, 261)
+        edge, outliers = _edge_and_outlier(sizes, shapes, betas[:, None], scores[-1])
+        regimes = np.where(sizes > edge, outliers > edge, 2)
+        right.contourf(sizes, betas, regimes, [-0.5, 0.5, 1.5, 2.5], colors=_TINTS)
+        right.plot(self.n_tokens, self.beta, "o", color="black", clip_on=False)
         right.set(xlabel=r"tokens $\ell$", ylabel=r"$\beta$", ylim=_BETAS)
         for name, n, beta in _LABELS:
             plots.label(name, n, beta, ax=right)

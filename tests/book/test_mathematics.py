@@ -11,6 +11,7 @@ from attnlib.explorers import AttentionExplorer, KeysExplorer, LadderExplorer
 from attnlib.explorers._bundle import bundle
 from attnlib.explorers._parameters import settings
 from attnlib.explorers._random import normals, uniforms
+from attnlib.explorers._visibility import _edge_and_outlier
 from attnlib.heads.selection import METHODS
 from attnlib.spectrum.finite_size import spike, top_score
 from tests.explorers.examples import HEADS, MAKERS, OPENINGS
@@ -32,7 +33,7 @@ def compute(browser):
 
         def call(kind, then="result", **parameters):
             if kind == "visibility":
-                parameters.setdefault("head_dim", 64)
+                parameters["fixed"] = "rho" if "rho" in parameters else "head_dim"
             if kind not in modules:
                 modules[kind] = page.evaluate_handle(
                     """source => import(URL.createObjectURL(
@@ -89,7 +90,7 @@ def test_visibility(compute, rho, beta, n):
     size = result["sizes"][0]
     scores = np.array([top_score(size, size / rho, u) for u in (0.05, 0.5, 0.95)])
     first = [quantile[0] for quantile in result["quantiles"]]
-    assert_close(first, law.outlier(spike(size, beta, scores)))
+    assert_close(first, law.outlier(spike(size, beta, scores)) / law.edge)
 
 
 @grid(rho=[0.125, 1, 512], beta=[0.5, 1, 1.5])
@@ -103,10 +104,12 @@ def test_the_length_at_which_the_limit_shows(compute, rho, beta):
 
 @pytest.mark.parametrize(("p", "beta"), [(16, 0.75), (64, 1.5), (1024, 1.5)])
 def test_that_length_and_the_border_for_a_head_that_does_not_grow(compute, p, beta):
-    result = compute("visibility", beta=beta, rho=1, n_tokens=100, head_dim=p)
-    around = result["headOnset"] * np.array([0.999, 1.001])
+    result = compute("visibility", beta=beta, n_tokens=10_000, head_dim=p)
+    assert result["regime"] == attnlib.regime(10_000, p, beta)
+    assert_close(result["edge"], attnlib.bulk_edge(beta, 10_000 / p))
+    around = result["onset"] * np.array([0.999, 1.001])
     assert [attnlib.regime(n, p, beta) for n in around] == ["outliers", "edge"]
-    around = result["headBorder"][15] * np.array([0.999, 1.001])  # at 10⁵ tokens
+    around = result["lastEdge"][15] * np.array([0.999, 1.001])  # at 10⁵ tokens
     assert [attnlib.regime(1e5, p, b) for b in around] == ["edge", "outliers"]
 
 
@@ -125,9 +128,18 @@ def test_the_map_has_the_borders_of_regime(compute, rho):
         below = np.linspace(0.25, border * (1 - 1e-6), 3)
         assert {attnlib.regime(n, n / rho, beta) for beta in below} == {"edge"}
         assert attnlib.regime(n, n / rho, border * (1 + 1e-6)) != "edge"
-    assert_close(
-        result["firstBulk"], attnlib.bulk_edge(np.linspace(0.25, 3.5, 40), rho)
-    )
+    sizes = np.geomspace(1e2, 1e4, 11)
+    assert_close(attnlib.bulk_edge(result["lastBulk"][:11], rho), sizes)
+
+
+@pytest.mark.parametrize("shape", [{"rho": 2}, {"head_dim": 64}])
+def test_the_still_has_the_outliers_of_the_live_view(compute, shape):
+    result = compute("visibility", beta=2, n_tokens=100, **shape)
+    sizes = np.array(result["sizes"])
+    shapes = np.broadcast_to(shape.get("rho", sizes / 64), sizes.shape)
+    scores = [top_score(n, n / rho, 0.95) for n, rho in zip(sizes, shapes, strict=True)]
+    edge, outliers = _edge_and_outlier(sizes, shapes, 2, np.array(scores))
+    assert_close(result["quantiles"][2], outliers / edge)
 
 
 @grid(x=[(0, 0), (2.5, 2.5), (-1, 2)], n=[8, 2048], correlation=[-0.9, 0, 0.6])

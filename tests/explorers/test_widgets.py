@@ -172,6 +172,21 @@ def test_the_signature_names_every_parameter_with_a_default_that_works(make):
     assert "args" not in named and settings(make(**defaults)) == settings(widget)
 
 
+@each_widget
+def test_the_signature_can_be_read_in_a_tooltip(make):
+    shown = str(inspect.signature(getattr(make, "func", make)))
+    assert len(shown) < 2 * 88 and "**" not in shown
+
+
+def test_of_rho_and_the_head_dimension_the_last_that_was_set_is_used():
+    explorer = explorers.VisibilityExplorer(head_dim=128)
+    assert explorer.fixed == "head_dim"
+    for name in "rho", "head_dim":
+        setattr(explorer, name, getattr(explorer, name))
+        assert explorer.fixed == name
+    assert explorers.VisibilityExplorer(fixed="rho", head_dim=128).fixed == "rho"
+
+
 def test_link_works_both_ways():
     explorer, slider = explorers.ContextExplorer(), ipywidgets.FloatSlider(max=2)
     ipywidgets.link((explorer, "tau"), (slider, "value"))

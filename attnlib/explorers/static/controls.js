@@ -27,10 +27,10 @@ export function snap(value, control) {
 
 /** A value as one would type it, with all the digits that tell it from the slider's. */
 function typed(value, { step, whole }) {
-  if (whole) return String(value);
-  const short = Number(value.toPrecision(6));
-  if (short >= 1e6) return short.toExponential().replace("+", "");
-  return step && Number(short.toFixed(2)) === short ? short.toFixed(2) : String(short);
+  const short = value % 1 ? Number(value.toPrecision(6)) : value;
+  if (short >= 1e6 && short % 1000 === 0) return short.toExponential().replace("+", "");
+  const cents = step && !whole && Number(short.toFixed(2)) === short;
+  return cents ? short.toFixed(2) : String(short);
 }
 
 /** Why a control cannot take a number, or nothing if it can. */
@@ -45,7 +45,8 @@ const rangeOf = (c) => `from ${typed(c.low, c)} to ${typed(c.high, c)}`;
 
 /**
  * Return { node, show }. `show(value)` displays a value, `change(value)` reports one,
- * and `refuse(reason)` reports a typed value that cannot be taken.
+ * and `refuse(reason)` reports a typed value that cannot be taken. `show(value, true)`
+ * displays one that follows from other controls.
  */
 export function makeControl(control, change, refuse) {
   const make = control.button ? makeButton : control.options ? makeChoice : makeSlider;
@@ -90,14 +91,18 @@ function makeSlider(control, change, refuse) {
   const range = rangeOf(control);
   box.title = `Type a value ${range}`;
   box.setAttribute("aria-label", `${label}, ${range}`);
-  const show = (value) => {
+  const fit = () => box.style.setProperty("--attn-length", box.value.length);
+  box.oninput = fit;
+  const show = (value, derived) => {
+    node.classList.toggle("attn-derived", derived);
     slider.value = place(value);
-    box.value = typed(value, control);
+    box.value = typed(derived ? Number(value.toPrecision(3)) : value, control);
+    fit();
     slider.setAttribute("aria-valuetext", box.value);
     box.onchange = () => {
       const text = box.value.trim();
       const x = parseNumber(text);
-      show(value);
+      show(value, derived);
       const reason = fault(x, control, text);
       if (reason) refuse(reason);
       else change(x);

@@ -8,8 +8,11 @@ import { element, textColor } from "./text.js";
  * `draw(values, hosts, set)` fills the hosts of the panels and returns the live numbers
  * as [label, text or node, color]. `values` holds the parameters and the widget's data,
  * and `set({ name: value })` moves controls, as dragging does.
+ *
+ * Where parameters are tied, `implied(name)` gives the changes that come with setting
+ * one, and `derived(values)` the numbers that controls show in place of their own.
  */
-export function explorer(panels, draw) {
+export function explorer(panels, draw, { implied, derived } = {}) {
   function view({ model, el }) {
     const { kind, hint, controls, data } = model.get("_spec");
     const root = makeRoot(kind);
@@ -36,11 +39,11 @@ export function explorer(panels, draw) {
       send(Object.fromEntries(moved.map((c) => [c.name, snap(changes[c.name], c)])));
     };
 
+    const read = () => Object.fromEntries(controls.map((c) => [c.name, model.get(c.name)]));
+
     let drawnWidth, faulty;
     const redraw = () => {
-      const values = Object.fromEntries(
-        controls.map((c) => [c.name, model.get(c.name)]),
-      );
+      const values = read();
       // A link made in the browser, by jslink, passes no check in Python.
       const faults = controls.map((c) => fault(values[c.name], c)).filter(Boolean);
       grid.style.visibility = numbers.style.visibility = faults.length ? "hidden" : "";
@@ -56,23 +59,28 @@ export function explorer(panels, draw) {
       frame = requestAnimationFrame(redraw);
     };
 
-    const listeners = controls.map((control) => {
+    const shows = controls.map((control) => {
       const { name } = control;
-      const change = (value) => send({ [name]: value });
+      const change = (value) => send({ [name]: value, ...implied?.(name) });
       const { node, show } = makeControl(control, change, tell);
       // Without a label, a panel is the control. A button fills the row of numbers.
       if (control.label) (control.button ? readings : bar).append(node);
-      show(model.get(name));
-      const listener = () => {
-        show(model.get(name));
-        schedule();
-      };
-      model.on(`change:${name}`, listener);
-      return [`change:${name}`, listener];
+      return [name, show];
     });
+    const showValues = () => {
+      const values = read();
+      const others = derived?.(values) ?? {};
+      for (const [name, show] of shows) show(others[name] ?? values[name], name in others);
+    };
+    const onChange = () => {
+      showValues();
+      schedule();
+    };
 
+    const listeners = controls.map(({ name }) => [`change:${name}`, onChange]);
     listeners.push(["change:_notice", () => tell(model.get("_notice"))]);
-    model.on(...listeners.at(-1));
+    for (const pair of listeners) model.on(...pair);
+    showValues();
     tell(model.get("_notice") ?? "");
 
     el.replaceChildren(root);
@@ -106,6 +114,13 @@ function makeRoot(kind) {
   for (const type of ["focusin", "keydown"]) {
     root.addEventListener(type, (event) => event.stopPropagation());
   }
+  // The browser shows only the focused control, which floats over the panels.
+  root.addEventListener("keyup", ({ key, target }) => {
+    if (key !== "Tab") return;
+    for (const node of [root, target]) {
+      node.scrollIntoView({ block: "nearest", behavior: "instant" });
+    }
+  });
   return root;
 }
 

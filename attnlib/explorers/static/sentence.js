@@ -55,7 +55,7 @@ function draw(parameters, [host], set) {
   const tied = weights.filter((weight) => weight === best).length > 1;
   const winner = tied ? "a tie" : words[weights.indexOf(best)];
   return [
-    ["reads most", verbatim("span", "", winner), "blue"],
+    ["reads most", verbatim("span", "attn-token", winner), "blue"],
     ["with weight", formatFixed(best), "blue"],
     ["effective words", `${formatFixed(effective, 1)} of ${visible}`],
   ];

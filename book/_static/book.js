@@ -40,6 +40,22 @@ function saveSource(name, text) {
     dialog.showModal();
   });
 
+  // Beside the theme's "Skip to main content", for those who read by keyboard.
+  addEventListener("DOMContentLoaded", () => {
+    const explorers = [...document.querySelectorAll(".attn-static")];
+    const links = explorers.map((explorer, i) => {
+      const textContent = `Skip to ${explorers.length > 1 ? `explorer ${i + 1}` : "the explorer"}`;
+      const link = Object.assign(document.createElement("a"), { href: "#", textContent });
+      link.addEventListener("click", (event) => {
+        event.preventDefault();
+        explorer.querySelector("[type=range], :checked").focus({ preventScroll: true });
+        explorer.scrollIntoView({ behavior: "instant" });
+      });
+      return link;
+    });
+    document.querySelector(".skip-link")?.append(...links);
+  });
+
   function revealTarget() {
     const target = document.querySelector(".bd-article :target");
     if (!target) return;

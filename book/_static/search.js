@@ -1,7 +1,8 @@
 // Ranks the pages, and quotes the best passage of each. Sphinx finds the names of attnlib.
 (() => {
   const FORMULA = /(\\\(.*?\\\))/;
-  const NUMBERED = /^([a-z]*)[. ]*?\(?((?:\b[a-z]\.|\d+\.)?\d+)\)?$/i;
+  // The first word says what is meant: "solution to exercise 4.2" is a solution.
+  const NUMBERED = /^\W*(?:the )?([a-z]*)(?:(?: to| of| for)? ex[a-z]*)?[. ]*?\(?((?:\b[a-z]\.|\d+\.)?\d+)\W*$/i;
   const WEIGHT = { heading: 10, title: 2, prose: 1, code: 0.1, number: 0 };
   // These pages repeat the words of the chapters.
   const SECONDARY = /\/(ledger|terms|bibliography|notation|stored-data)$/;
@@ -45,9 +46,10 @@
     return best;
   }
 
-  // "Theorem 6.1", "fig 4.2" and "equation (4.2)" name one thing, and "6.1" a few.
+  // "Theorem 6.1", "fig 4.2" and "chapter 7" name one thing, and "6.1" a few.
   function numbered(passages, query) {
-    const [, kind, number] = query.trim().match(NUMBERED) ?? [];
+    const plain = query.replace(/\s+/g, " ").replace(/\bthm/i, "theorem").replace(/\beqn/i, "eq");
+    const [, kind, number] = plain.match(NUMBERED) ?? [];
     return passages.filter(([, name, type]) => {
       if (type !== "number") return false;
       const [word, count] = name.toLowerCase().replace(/^\((.*)\)$/, "equation $1").split(" ");

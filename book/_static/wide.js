@@ -53,6 +53,8 @@
 
   addEventListener("load", async () => {
     await window.MathJax?.startup?.promise;
+    // Only a formula that scrolls is a stop for the Tab key; see showCues.
+    window.MathJax?.startup?.document.menu.menu.store.inTaborder(false);
     await document.fonts.ready;
     let last;
     new ResizeObserver(([{ contentRect }]) => {

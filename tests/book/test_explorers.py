@@ -86,8 +86,9 @@ MISPLACED = """node => {
         && Math.min(a.bottom, b.bottom) > Math.max(a.top, b.top) + 3;
     const overprinted = boxes("text").filter(([, a], i, all) =>
         all.some(([, b], j) => i !== j && meet(a, b)));
-    const cut = [...node.querySelectorAll(".attn-value")]
-        .filter(box => box.scrollWidth > box.clientWidth).map(box => [box.value]);
+    const cut = [...node.querySelectorAll(".attn-value, .attn-number")]
+        .filter(box => box.scrollWidth > box.clientWidth)
+        .map(box => [box.value ?? box.textContent]);
     return [...spilt, ...overprinted, ...cut].map(([text]) => text);
 }"""
 
@@ -142,9 +143,13 @@ def test_each_panel_is_on_a_phone_with_its_controls_uncovered(browser, place):
         assert not explorer.evaluate(COVERED)
 
 
+def value_box(explorer, name):
+    return explorer.locator(f".attn-slider:has([name={name}]) .attn-value")
+
+
 def type_in(explorer, **values):
     for name, text in values.items():
-        box = explorer.locator(f".attn-slider:has([name={name}]) .attn-value")
+        box = value_box(explorer, name)
         box.fill(text)
         box.press("Enter")
     settle(explorer.page)
@@ -154,7 +159,7 @@ def type_in(explorer, **values):
 def test_a_real_shape_can_be_typed_and_a_bad_value_is_refused(browser):
     with opened(browser, FIRST["visibility"]) as explorer:
         box = type_in(explorer, rho="512", n_tokens="32,768")
-        assert re.search(r"p = ℓ/ρ\s+64\s", explorer.inner_text())
+        assert value_box(explorer, "head_dim").input_value() == "64"
         before, notice = picture(explorer), explorer.get_by_role("alert")
         for text in "99", "1e17", "many", "":
             type_in(explorer, n_tokens=text)
@@ -167,6 +172,66 @@ def test_a_real_shape_can_be_typed_and_a_bad_value_is_refused(browser):
         assert type_in(explorer, n_tokens="10^16").input_value() == "1e16"
         assert type_in(explorer, beta="1.234").input_value() == "1.234"
         expect(notice).to_be_empty()
+
+
+def test_a_typed_head_dimension_is_the_one_that_is_judged(browser):
+    with opened(browser, FIRST["visibility"]) as explorer:
+        regime = explorer.locator(".attn-number").first
+        type_in(explorer, beta="1", n_tokens="10,000", head_dim="64")
+        expect(regime).to_have_text("edge")
+        assert value_box(explorer, "rho").input_value() == "156"
+        type_in(explorer, n_tokens="32768")
+        assert value_box(explorer, "rho").input_value() == "512"
+        type_in(explorer, n_tokens="10,000", rho="1")
+        expect(regime).to_have_text("outliers")
+        assert value_box(explorer, "head_dim").input_value() == "10000"
+
+
+@each_kind
+def test_no_number_is_cut_however_long(browser, place):
+    with opened(browser, place, viewport=SMALL_PHONE) as explorer:
+        for box in explorer.locator(".attn-value").all():
+            low, high = map(float, box.get_attribute("title").split()[-3::2])
+            for share in 1 / 7, 1e-10 / 7:
+                box.fill(repr(low + share * (high - low)))
+                assert not explorer.evaluate(MISPLACED)
+                box.press("Enter")
+                settle(explorer.page)
+                assert not explorer.evaluate(MISPLACED)
+
+
+def test_a_long_length_and_a_narrow_gap_are_shown_whole(browser):
+    with opened(browser, FIRST["visibility"], viewport=SMALL_PHONE) as explorer:
+        assert type_in(explorer, n_tokens="1234567").input_value() == "1234567"
+        assert not explorer.evaluate(MISPLACED)
+    with opened(browser, FIRST["silverstein"], viewport=SMALL_PHONE) as explorer:
+        type_in(explorer, beta="0.5", rho="2.495")
+        assert re.search(r"0.07446414 to 0.0744\d{4}", explorer.inner_text())
+        assert not explorer.evaluate(MISPLACED)
+
+
+@each_kind
+@pytest.mark.parametrize("way", ["skip link", "Tab"])
+def test_the_keyboard_arrives_with_the_panels_in_view(browser, place, way):
+    with opened(browser, place, reduced_motion="reduce") as explorer:
+        page = explorer.page
+        wait_for_formulas(page)
+        if way == "skip link":
+            keys = ["Tab"] * (2 + place[1]) + ["Enter"]
+        else:  # from just above an explorer whose top is at the foot of the window
+            explorer.evaluate("""node => {
+                node.tabIndex = -1;
+                node.focus();
+                scrollBy(0, node.getBoundingClientRect().top - innerHeight + 200);
+            }""")
+            keys = ["Tab"]
+        for key in keys:
+            page.keyboard.press(key)
+        settle(page)
+        expect(explorer.locator(":focus")).to_be_in_viewport()
+        panels = explorer.locator(".attn-panels").bounding_box()
+        desk = explorer.locator(".attn-desk").bounding_box()
+        assert 0 < panels["y"] < panels["y"] + panels["height"] <= desk["y"]
 
 
 def test_numbers_keep_their_zeros_and_tell_two_ends_apart(browser):

@@ -7,7 +7,15 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.book.audit import CONTRAST
-from tests.book.built import PHONE, SITE, address, article, intro_with, watched_page
+from tests.book.built import (
+    DESKTOP,
+    PHONE,
+    SITE,
+    address,
+    article,
+    intro_with,
+    watched_page,
+)
 from tools.notebooks import ledger, pages
 from tools.site.browser import settle, wait_for_formulas
 
@@ -159,6 +167,8 @@ def first_result(page, query):
     ("query", "name", "shown"),
     [
         ("Theorem 6.1", "06-edge-sticking", "Theorem 6.1"),
+        ("Theorem 6.1.", "06-edge-sticking", "Theorem 6.1"),
+        ('"thm. 6.1",', "06-edge-sticking", "Theorem 6.1"),
         ("exercise 4.2", "04-silverstein-support", "Exercise 4.2"),
         ("Figure 4.2", "04-silverstein-support", "Fig. 4.2"),
         ("equation (2.1)", CHAPTER, "(2.1)"),
@@ -169,6 +179,45 @@ def test_search_finds_a_thing_by_its_number(page, query, name, shown):
     assert file == f"book/{name}.html"
     found = article(name).find(id=anchor).select_one(".caption-number, .eqno")
     assert found.text.strip("# ") == shown
+
+
+@pytest.mark.parametrize("query", ["Solution to Exercise 4.2", "solution 4.2."])
+def test_search_opens_a_solution_by_its_number(page, query):
+    first_result(page, query).tap()
+    page.wait_for_url("**/04-*")
+    wait_for_formulas(page)
+    bar = page.locator("details.solution[open] > summary")
+    expect(bar).to_contain_text("Solution to Exercise 4.2")
+
+
+@pytest.mark.parametrize(("query", "number"), [("chapter 7", 7), ("Ch. 12", 12)])
+def test_search_finds_a_chapter_by_its_number(page, query, number):
+    href = first_result(page, query).get_attribute("href")
+    assert href.startswith(f"book/{number:02}-")
+
+
+def test_a_formula_is_a_stop_for_the_tab_key_only_if_it_scrolls(page):
+    page.set_viewport_size(DESKTOP)
+    visit(page, address(CHAPTER))
+    assert page.locator("mjx-container").count() > 100
+    expect(page.locator("mjx-container[tabindex='0']:not(.more-right)")).to_have_count(
+        0
+    )
+
+
+@pytest.mark.parametrize("name", ["speed-and-limits", "stored-data"])
+def test_the_wide_tables_of_the_appendix_fit_a_phone(page, name):
+    visit(page, address(name))
+    expect(page.locator(".more-right:has(table)")).to_have_count(0)
+
+
+def test_each_level_of_heading_is_smaller_than_the_one_above(page, tmp_path):
+    headings = "".join(f"<h{i} class='trial'>Heading</h{i}>" for i in range(1, 5))
+    visit(page, intro_with(headings, tmp_path).as_uri())
+    sizes = page.locator(".trial").evaluate_all(
+        "all => all.map(heading => parseFloat(getComputedStyle(heading).fontSize))"
+    )
+    assert sizes == sorted(set(sizes), reverse=True)
 
 
 def test_a_hit_inside_a_fold_opens_that_fold_alone(page):

@@ -5,6 +5,7 @@ passage, and fetches each page for its quotation, which a site on disk cannot do
 """
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,20 +21,27 @@ _NOT_QUOTED = (
 )
 
 
+def _numbered(page: Any) -> Iterator[tuple[str, ...]]:
+    """Yield a passage for each thing that a reader may ask for by its number."""
+    if number := page.h1.select_one(".section-number"):
+        name = f"Chapter {number.get_text().strip('. ')}"
+        yield page.h1.parent["id"], name, "number", "", ""
+    for bar in page.select("details.solution > summary"):
+        title = bar.get_text()
+        name = "Solution " + re.findall(r"Exercise (\S*\d)", title)[0]
+        yield bar.parent["id"], name, "number", title, ""
+    for number in page.select(".caption-number, .eqno"):
+        box = number.find_parent(["figure", "div"], id=True)
+        if box and not number.find_parent("summary"):
+            title = number.parent.get_text() if number.parent.name == "p" else ""
+            name = number.get_text().strip("# ")
+            yield box["id"], name, "number", title.strip("#"), ""
+
+
 def passages(file: Path) -> Iterator[tuple[str, ...]]:
     """Yield the anchor, the section's heading, the kind, the text and the fold."""
     page = BeautifulSoup(file.read_text("utf-8"), "html.parser").article
-    for number in page.select(".caption-number, .eqno"):
-        box = number.find_parent(["figure", "div"], id=True)
-        if box and not number.find_parent("details", class_="solution"):
-            title = number.parent.get_text() if number.parent.name == "p" else ""
-            yield (
-                box["id"],
-                number.get_text().strip("# "),
-                "number",
-                title.strip("#"),
-                "",
-            )
+    yield from _numbered(page)
     for element in page.select(_NOT_QUOTED):
         element.extract()
     anchor = heading = ""

@@ -31,7 +31,7 @@ class Explorer(Settable, anywidget.AnyWidget):
     def __init_subclass__(cls) -> None:
         """Show the parameters to `help`, to completion and to the reference."""
         super().__init_subclass__()
-        _, *own, _ = inspect.signature(cls.__init__).parameters.values()
+        _, *own, others = inspect.signature(cls.__init__).parameters.values()
         kind = inspect.Parameter.KEYWORD_ONLY
         declared = [
             inspect.Parameter(name, kind, default=trait.default_value)
@@ -39,8 +39,8 @@ class Explorer(Settable, anywidget.AnyWidget):
             if isinstance(trait, Parameter) and name not in {p.name for p in own}
         ]
         # The docstring gives the types, in words.
-        bare = [p.replace(annotation=p.empty) for p in own]
-        cls.__signature__ = inspect.Signature([*bare, *declared])
+        bare = [p.replace(annotation=p.empty) for p in [*own, *declared, others]]
+        cls.__signature__ = inspect.Signature(bare)
 
     def __init__(self, **traits: Any) -> None:
         # Traitlets would only warn about a misspelt keyword, and then ignore it.

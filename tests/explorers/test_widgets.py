@@ -175,7 +175,7 @@ def test_the_signature_names_every_parameter_with_a_default_that_works(make):
 @each_widget
 def test_the_signature_can_be_read_in_a_tooltip(make):
     shown = str(inspect.signature(getattr(make, "func", make)))
-    assert len(shown) < 2 * 88 and "**" not in shown
+    assert len(shown) < 2 * 88
 
 
 def test_of_rho_and_the_head_dimension_the_last_that_was_set_is_used():

@@ -6,6 +6,7 @@ parts:
   - caption: I. The spectrum
     numbered: 1
     chapters:
+      - file: book/00b-what-random-matrices-do
       - file: book/01-random-attention
       - file: book/02-normalizer-identity
       - file: book/03-bulk

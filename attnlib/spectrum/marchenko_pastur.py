@@ -23,7 +23,8 @@ class MarchenkoPastur(Law):
     r"""The limit law of the eigenvalues of :math:`GG^\top/p`.
 
     Here :math:`G` is an :math:`\ell\times p` standard Gaussian matrix and
-    :math:`\ell/p\to\rho`. The law has mean 1. See :doc:`/book/03-bulk`.
+    :math:`\ell/p\to\rho`. The law has mean 1.
+    See :doc:`/book/00b-what-random-matrices-do`.
 
     Methods follow `scipy.stats`. All count the :attr:`atom` at 0, except `pdf` and
     `support`, which describe the continuous part. The density is taken as 0 at the

@@ -13,6 +13,7 @@ Book = dict[Path, NotebookNode]
 _UNNUMBERED = {
     "intro": ("intro", ""),
     "00-what-attention-does": ("opening", "0."),
+    "00b-what-random-matrices-do": ("primer", "R."),
     "21-what-is-known": ("closing", "C."),
 }
 
@@ -37,7 +38,7 @@ def chapter(name: str) -> int | None:
 
 
 def number(name: str) -> int | None:
-    """Return the number that a page shows; the first and last chapters show none."""
+    """Return the number that a page shows; some chapters show none."""
     return None if name in _UNNUMBERED else chapter(name)
 
 

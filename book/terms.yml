@@ -4,10 +4,11 @@ anisotropy: anisotrop
 attention matrix:
 attention sink: (attention )?sink
 Bernstein's inequality: Bernstein
+BBP transition: BBP( transition)?
 BERT:
 Bessel ladder: Bessel
 bounded tokens:
-bulk edge: bulk edge|edge \$E_\+
+bulk edge: (bulk )?edge\b
 bulk:
 Cauchy transform: (Cauchy|Stieltjes) transform
 causal edge:
@@ -28,7 +29,6 @@ effective sample size: effective (sample size|keys)
 entropy of a row: entropy
 exponential tilt: (exponential )?tilt
 feature:
-Fredholm determinant: Fredholm|determinant
 gap in the bulk: gap\b|bulk splits
 Gaussian equivalence: Gaussian equivalen(ce|t)
 Gram recursion: Gram (recursion|matrix)
@@ -43,16 +43,18 @@ interlacing: interlac
 inverse temperature: (inverse )?temperature
 Jensen's inequality: Jensen
 kernel matrix: kernel matri(x|ces)
-key-value cache:
+KV cache: KV cache|key-value cache
 key: keys?\b
 Kolmogorov distance:
 Lanczos method: Lanczos
 layer: layers?\b
 linear attention: linear attention|attention is linear
 local control:
+logit:
 loss of a model: loss\b
 Marchenko–Pastur law: Marchenko–Pastur
 Markov's inequality: Markov's
+MLP:
 mean query:
 mean square error: mean square
 Mehler's formula: Mehler
@@ -70,6 +72,8 @@ Quest: Quest\b
 rank collapse:
 repeated tokens:
 residual connection: residual (connection|layer|stream)|skip connection
+resolvent:
+row-stochastic matrix: row-stochastic
 rotary embedding: rotary
 rotation test: rotation test|null test
 running average:
@@ -81,6 +85,7 @@ score:
 Silverstein map: Silverstein( map)?
 sliding window:
 softmax:
+Sherman–Morrison formula:
 spike:
 stable law: stable( laws?)?
 sticking to the edge: stick
@@ -96,3 +101,4 @@ Tracy–Widom law: Tracy–Widom
 universality: universal|non-Gaussian
 value: values?\b(?<!singular value)(?<!singular values)
 Weyl's inequality: Weyl
+Wishart matrix: Wishart( matrix)?

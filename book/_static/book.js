@@ -59,18 +59,11 @@ function saveSource(name, text) {
   function revealTarget() {
     const target = document.querySelector(".bd-article :target");
     if (!target) return;
-    target.querySelector(":scope.tag_hide-cell > details")?.setAttribute("open", "");
     for (let node = target; node; node = node.parentElement)
       if (node.matches("details")) node.open = true;
     target.scrollIntoView({ behavior: "instant" });
   }
   addEventListener("hashchange", revealTarget);
-
-  for (const type of ["DOMContentLoaded", "hashchange"])
-    addEventListener(type, () => {
-      const target = document.getElementById(location.hash.slice(1));
-      if (target?.matches("a.moved")) location.replace(target.href);
-    });
 
   // Formulas move the target as they are set. A reader who has moved on is left alone.
   let settled = performance.getEntriesByType("navigation")[0]?.type !== "navigate";

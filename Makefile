@@ -50,7 +50,7 @@ format: $(READY) ## Let ruff reformat all code, that of the chapters too
 test-unit: $(READY) ## Run the unit tests and doctests
 	$(PYTEST_PARALLEL) --dist worksteal \
 		--doctest-modules attnlib tests README.md --doctest-glob README.md \
-		--ignore tests/book --ignore tests/models --ignore tests/install
+		--ignore attnlib/models --ignore tests/book --ignore tests/models --ignore tests/install
 
 test-notebooks: $(READY) ## Re-run the chapters and compare their outputs (nbval)
 	$(PYTEST_PARALLEL) --dist loadscope --no-loadscope-reorder \

@@ -53,7 +53,8 @@ def test_what_is_imported_is_what_is_declared():
     imported = {name[0] for path in MODULES for name in imports(path)}
     imported -= {"attnlib", *sys.stdlib_module_names}
     packages = {{"PIL": "pillow"}.get(name, name.lower()) for name in imported}
-    assert packages == {Requirement(line).name for line in lines}
+    # The extra has transformers for the book's examples; attnlib does not import it.
+    assert packages ^ {"transformers"} == {Requirement(line).name for line in lines}
 
 
 def test_import_loads_no_heavy_dependency():
@@ -68,5 +69,5 @@ def test_signatures_do_not_spell_out_the_types_of_numpy():
     for module in attnlib, plots:
         for name in module.__all__:
             function = getattr(module, name)
-            if inspect.isfunction(function) and name != "limit_keys":
+            if inspect.isfunction(function):
                 assert "numpy._typing" not in str(inspect.signature(function)), name

@@ -1,34 +1,34 @@
 """Which head of a running model gets how many keys."""
 
+import json
+import re
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from attnlib._validation import Array, count
+from attnlib.heads.selection import METHODS, one_method
 from attnlib.models._call import Call, layer_numbers
 
 
 class Budgets:
-    """The argument `n_keys` of limit_keys: a number, a table or a mapping."""
+    """The arguments n_keys, method and keep of limit_keys, with a table's defaults."""
 
-    def __init__(self, model: Any, n_keys: Any, method: str) -> None:
+    def __init__(self, model: Any, n_keys: Any, method: str | None, keep: Any) -> None:
         self.model, self.common = model, None
         self.entries: dict[tuple[int, int], int] = {}
         self.names: dict[int, Any] = {}  # of each layer, if a table has them
         self.n_heads: dict[int, int] = {}
         # The number of each module's first call in a run, its second, and so on.
         self.layers: dict[tuple[Any, int], int] = {}
+        labels = getattr(n_keys, "columns", [getattr(n_keys, "name", None)])
+        rules = [x for x in map(_tidy, labels) if x in METHODS]
+        default = rules[0] if len(rules) == 1 else "weighted"
+        self.method = default if method is None else one_method(method)
+        self.keep = () if keep is None else keep
         if hasattr(n_keys, "columns"):
-            table = n_keys if "layer" in n_keys else n_keys.reset_index()
-            if missing := [x for x in ("layer", "index", method) if x not in table]:
-                raise ValueError(
-                    f"n_keys lacks the columns {missing}: pass the table from "
-                    f"compare_budgets, with {method!r} among its methods"
-                )
-            places = zip(table["layer"], table["index"], strict=True)
-            entries = list(zip(places, table[method], strict=True))
-            self.names = dict(zip(table["layer"], table.get("name", ()), strict=False))
+            entries = self._read_table(n_keys.rename(columns=_tidy), keep is None)
         elif hasattr(n_keys, "items"):
             entries = list(n_keys.items())
         else:
@@ -45,8 +45,33 @@ class Budgets:
             self.entries[layer, index] = count(f"n_keys for head {layer, index}", n)
         self.unmatched = set(self.entries)
 
-    def of(self, call: Call) -> Array:
-        """Return the budget of each head of this call, shaped (heads, 1, 1)."""
+    def _read_table(self, table: Any, with_keep: bool) -> list[Any]:
+        table = table if "layer" in table else table.reset_index()
+        if missing := [x for x in ("layer", "index", self.method) if x not in table]:
+            raise ValueError(
+                f"n_keys lacks the columns {missing}, and has {list(table)}. Pass the "
+                "table from compare_budgets, and one of its rules as method"
+            )
+        table = table.dropna(how="all", subset=["layer", "index", self.method])
+        if table.empty:
+            raise ValueError("n_keys is a table without rows")
+        if "name" in table:
+            named = table.dropna(subset="name")
+            self.names = dict(zip(named["layer"], named["name"], strict=True))
+        if with_keep and "keep" in table:
+            self.keep = _read_keep(table["keep"])
+        places = zip(table["layer"], table["index"], strict=True)
+        return list(zip(places, table[self.method], strict=True))
+
+    def of(self, call: Call) -> Array | None:
+        """Return the budget of each head, as (heads, 1, 1), or None if none has one."""
+        if call.obstacle:
+            if self.common or self._layer(call) in {x for x, _ in self.entries}:
+                raise ValueError(
+                    f"{call.obstacle}. To let it read all its keys, give n_keys as a "
+                    "table or a mapping without this layer"
+                )
+            return None
         n_heads, most = call.q.shape[1], call.k.shape[2]
         if self.common:
             return np.full((n_heads, 1, 1), min(self.common, most))
@@ -56,9 +81,9 @@ class Budgets:
                 f"{call.name} regroups its heads, so n_keys cannot name them"
             )
         places = [(layer, index) for index in range(n_heads)]
+        if self.entries.keys().isdisjoint(places):
+            return None
         self.unmatched.difference_update(places)
-        if call.stack[0].module is self.model and not call.stack[0].attended:
-            call.stack[0].on_return.append(self.require_all_matched)
         budgets = [min(self.entries.get(place, most), most) for place in places]
         return np.reshape(budgets, (-1, 1, 1))
 
@@ -69,13 +94,28 @@ class Budgets:
                 f"n_keys has {len(self.unmatched)} entries that match no head, such as "
                 f"{min(self.unmatched)}; the layers are {sorted(self.layers.values())}"
             )
+        # The whole table of a narrower model, whose modules have the same names.
+        width = 1 + max((index for _, index in self.entries), default=0)
+        whole = (
+            len(self.entries) == width * len(self.names) > max(width, len(self.names))
+        )
+        if whole and all(self.n_heads.get(x, 0) > width for x in self.names):
+            raise ValueError(
+                f"n_keys is the table of a model with {width} heads in a layer, and "
+                "this one has more. If it is a part of the right table, drop its names"
+            )
 
     def _layer(self, call: Call) -> int:
         """Return the number that capture_heads gives, and hold it for later runs."""
-        run = [*call.stack[0].attended, (call.module, call.number)]
+        run = [*call.run.attended, (call.module, call.number)]
         keys = [(x[0], run[:i].count(x)) for i, x in enumerate(run)]
-        own, whole = [number for _, number in run], call.stack[0].module is self.model
+        own, whole = (
+            [number for _, number in run],
+            call.run.stack[0].module is self.model,
+        )
         *earlier, layer = layer_numbers(own)
+        if whole and len(run) == 1:
+            call.run.on_return.append(self.require_all_matched)
         if keys[-1] in self.layers:
             if whole or (call.module, 1) not in self.layers:
                 return self.layers[keys[-1]]
@@ -84,20 +124,38 @@ class Budgets:
             and layer not in self.layers.values()
             and earlier == [self.layers[key] for key in keys[:-1]]
         ):
-            self._require_name(layer, call.name)
+            self._require_name(layer, call)
             return self.layers.setdefault(keys[-1], layer)
         raise ValueError(
             f"cannot tell which layer of n_keys {call.name} is. Give limit_keys the "
             "module that you captured, and call it as model(...), on such inputs"
         )
 
-    def _require_name(self, layer: int, name: str) -> None:
-        def fits(path: str) -> bool:  # either may have been taken inside a wrapper
-            return f".{path}".endswith(f".{listed}") or listed.endswith(f".{path}")
-
-        listed = str(self.names.get(layer, name))
-        if not fits(name) and any(fits(x) for x, _ in self.model.named_modules()):
+    def _require_name(self, layer: int, call: Call) -> None:
+        name, listed = call.name, self.names.get(layer, call.name)
+        if isinstance(listed, Real) and re.fullmatch(r"\d+(\.\d+)?", name):
+            listed = name if float(name) == listed else listed  # as read_csv reads "1"
+        listed = str(listed).strip()
+        # Either may have been taken inside a wrapper.
+        fits = f".{name}".endswith(f".{listed}") or listed.endswith(f".{name}")
+        if not fits and listed != type(call.module).__name__:
             raise ValueError(
-                f"layer {layer} is {listed} in n_keys, but {name} in this run. Give "
-                "limit_keys the module that you captured, and such inputs"
+                f"layer {layer} is {listed} in n_keys, but {name} in this run. A table "
+                "holds only for the model that was captured, on such inputs"
             )
+
+
+def _tidy(label: Any) -> str:
+    return str(label).strip().lower()
+
+
+def _read_keep(column: Any) -> Any:
+    """Return the positions that every row of a table gives as text, such as [0, -1]."""
+    try:
+        (keep,) = {tuple(json.loads(text)) for text in column}
+    except (TypeError, ValueError):
+        raise ValueError(
+            "the column keep of n_keys must have the same list in every row, such as "
+            f"[0]; got {sorted(set(map(str, column)))}. Or pass keep yourself"
+        ) from None
+    return keep

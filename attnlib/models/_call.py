@@ -1,84 +1,86 @@
-"""One call of attention, in the same form whichever kind of model made it."""
+"""One call of attention, in the same form however the model wrote it."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import torch
+
+from attnlib.heads.masks import MASKED_BELOW
+from attnlib.models._run import Run
+
 _BLOCK_ENTRIES = 2**22  # scores held at a time
-_CROSS_ATTENTION = re.compile("cross_?att|encoder_attn|encdec", re.IGNORECASE)
-
-
-@dataclass
-class Frame:
-    """A module that is running, and its arguments."""
-
-    module: Any
-    name: str = ""
-    args: tuple[Any, ...] = ()
-    kwargs: dict[str, Any] = field(default_factory=dict)
-    attended: list[Any] = field(default_factory=list)  # the layers run so far in it
-    on_return: list[Callable[[Any], None]] = field(default_factory=list)
+_GAP = 40  # a mask that drops by so much in one step means to hide a key
 
 
 class Call:
-    """Attention on q, k and v, each shaped (batch, heads, tokens, features)."""
+    """Attention on q, k and v, each shaped (batch, heads, tokens, features).
+
+    Keys and values may have fewer heads. A call with an `obstacle` has no arrays.
+    """
 
     q: Any
     k: Any
     v: Any
-    mask: Any = None  # added to the scores; it has four axes
-    bias: Any = None  # likewise, but it hides no key
-    padding: Any = None  # if known, a mask that hides from all queries only padding
-    causal = False  # in place of a mask
-    scale: float | None = None
+    scale: float
     softcap: float | None = None
-    number: int | None = None  # of the layer, if the model says
-    wants_weights = False
-    withheld = False  # did a causal layer keep its mask from the call?
+    mask: Any = None  # added to the scores; its four axes broadcast
+    causal = False  # in place of a mask
+    cross = False
+    latest = False  # are the queries known to be the latest of the keys?
+    padding: Any = None  # if known, a mask that hides from all queries only padding
 
-    def __init__(self, stack: list[Frame]) -> None:
-        self.stack, self.module, self.name = stack, stack[-1].module, stack[-1].name
-        self.cross = bool(_CROSS_ATTENTION.search(self.name))
+    def __init__(
+        self, run: Run, original: Callable[[], Any], obstacle: str | None = None
+    ) -> None:
+        self.run, self.original = run, original
+        self.module, self.name = run.stack[-1].module, run.stack[-1].name
+        self.obstacle = obstacle and f"{self.name} {obstacle}"
+        # The layers of Hugging Face number themselves, those without attention too.
+        number = getattr(self.module, "layer_idx", None)
+        known = hasattr(self.module, "config") and isinstance(number, int)
+        self.number = number if known else None
 
-    def run(self, rows: Any = None, cast: Any = lambda x: x, **changes: Any) -> Any:
-        """Run the model's own function for these queries, with other k, v or mask.
-
-        Return outputs (batch, queries, heads, features), and weights or None.
-        """
+    def outputs(self, result: Any) -> Any:
+        """Return what `original` gave as (batch, heads, queries, features)."""
         raise NotImplementedError
 
-    def unchanged(self) -> Any:
-        """Return the outputs and weights that the model would have had without us."""
-        return self.run()
-
-    def order(self) -> tuple[bool, bool]:
-        """Say if the queries are the latest keys, and if no earlier key is gone."""
+    def with_weights(self, blocks: Iterable[Any]) -> Any:
+        """Return what `original` would give with these weights, in blocks of rows."""
         raise NotImplementedError
 
-    def require_softmax(self) -> None:
-        """Refuse what is plainly more than a scale, a cap, a mask and a softmax."""
+    def verify(self) -> None:
+        """Refuse if q, k, the scale, the cap and the mask do not give the scores."""
 
-    def given(self) -> dict[str, Any]:
-        """Return the keyword arguments of the running modules; the inner ones win."""
-        return {x: y for f in self.stack for x, y in f.kwargs.items() if y is not None}
+    def scores(self, rows: Any) -> Any:
+        """Return the model's scores for these queries, with their gradients."""
+        return self.rebuilt_scores(rows, self.precision)
+
+    @property
+    def precision(self) -> Any:
+        return torch.promote_types(self.q.dtype, torch.float32)
+
+    def rebuilt_scores(self, rows: Any, dtype: Any) -> Any:
+        """Return the scores that a Head would give these queries."""
+        k = self.for_each_head(self.k.to(dtype))
+        scores = self.q[:, :, rows].to(dtype) @ k.mT * self.scale
+        if self.softcap:
+            scores = self.softcap * (scores / self.softcap).tanh()
+        return scores + self.mask_of(rows).to(dtype)
 
     def mask_of(self, rows: Any) -> Any:
         """Return the mask of these queries, with causality written into it."""
-        if not self.causal:
-            return of_rows(self.mask, rows)
-        import torch
+        n, n_keys = self.q.shape[2], self.k.shape[2]
+        mask = self.q.new_zeros(1, 1, 1, n_keys) if self.mask is None else self.mask
+        mask = mask[:, :, rows] if mask.shape[2] > 1 else mask
+        if self.causal:
+            i, j = (torch.arange(size, device=mask.device) for size in (n, n_keys))
+            mask = torch.where(i[rows, None] < j, -torch.inf, mask)
+        return mask
 
-        i, j = (torch.arange(x.shape[2], device=x.device) for x in (self.q, self.k))
-        later = of_rows(i[None, None, :, None], rows) < j
-        return self.q.new_zeros(later.shape).masked_fill(later, -torch.inf)
-
-    def scores(self, q: Any, k: Any) -> Any:
-        """Return the scaled and capped products of these queries and keys."""
-        scores = q @ k.repeat_interleave(q.shape[1] // k.shape[1], dim=1).mT
-        scores *= q.shape[-1] ** -0.5 if self.scale is None else self.scale
-        return self.softcap * (scores / self.softcap).tanh() if self.softcap else scores
+    def for_each_head(self, x: Any) -> Any:
+        """Repeat the keys or values that a group of heads shares."""
+        return x.repeat_interleave(self.q.shape[1] // x.shape[1], dim=1)
 
     def blocks(self) -> list[slice]:
         """Split the queries so that no block has many scores."""
@@ -86,39 +88,49 @@ class Call:
         step = max(1, _BLOCK_ENTRIES // (batch * heads * self.k.shape[2]))
         return [slice(start, start + step) for start in range(0, n, step)]
 
+    def batch_size(self, axes: Any, n_queries: int) -> int:
+        """Say how many sequences the leading axes count; the rest are heads."""
+        if len(axes) != 1:
+            return int(axes[0]) if axes else 1
+        sizes = [int(axes[0])]  # the inputs of the modules tell how to split one axis
+        for shape in (frame.token_shape for frame in self.run.stack):
+            if n_queries in shape and not axes[0] * n_queries % math.prod(shape):
+                sizes.append(math.prod(shape) // n_queries)
+        return min(sizes)
 
-def of_rows(tensor: Any, rows: Any) -> Any:
-    """Return the part for these queries of a tensor that may broadcast over them."""
-    whole = tensor is None or rows is None or tensor.shape[-2] == 1
-    return tensor if whole else tensor[..., rows, :]
+    def set_mask(self, mask: Any) -> None:
+        """Take the model's mask, boolean or additive, once the rest is known."""
+        for axis in (0, 1):  # hold once what all sequences, or all heads, share
+            first = mask.narrow(axis, 0, 1)
+            if not mask.stride(axis) or (
+                not mask.requires_grad and mask.equal(first.expand_as(mask))
+            ):
+                mask = first
+        self.mask = additive(mask).expand(-1, -1, -1, self.k.shape[2])
+        self.mask, self.causal = self.mask_of(slice(None)), False
+        if mask.is_floating_point():
+            self._hide_beyond_gap()
+
+    def _hide_beyond_gap(self) -> None:
+        """Write -inf for a finite mask such as -100. A bias has smaller steps."""
+        depth = self.mask.detach().amax(-1, keepdim=True) - self.mask.detach()
+        if not ((depth >= _GAP) & (depth < -MASKED_BELOW)).any():
+            return
+        levels = depth[depth < -MASKED_BELOW].float().round().long().bincount()
+        levels = levels.nonzero()[:, 0]
+        edges = levels[:-1][levels.diff() >= _GAP]
+        if len(edges):
+            far = (depth > edges[0] + 1).expand(-1, -1, self.q.shape[2], -1)
+            weights = (self.scores(x).softmax(-1) * far[:, :, x] for x in self.blocks())
+            if not any((x > 1e-9).any() for x in weights):  # no score makes up for it
+                self.mask = self.mask.masked_fill(far, -torch.inf)
+
+
+def additive(mask: Any) -> Any:
+    """Return a mask as floats to add; a boolean one is true where a key is allowed."""
+    return mask if mask.is_floating_point() else torch.where(mask != 0, 0.0, -torch.inf)
 
 
 def layer_numbers(own: list[Any]) -> list[int]:
     """Number the calls of a run as the model does, or in order if that is unclear."""
     return list(range(len(own))) if None in own or len(set(own)) < len(own) else own
-
-
-def is_float(value: Any) -> bool:
-    """Say whether `value` is a tensor of floats."""
-    return hasattr(value, "is_floating_point") and value.is_floating_point()
-
-
-def floats_in(output: Any) -> Iterator[Any]:
-    """Yield the tensors of floats in the output of a model."""
-    if isinstance(output, Mapping | list | tuple):
-        for part in output.values() if isinstance(output, Mapping) else output:
-            yield from floats_in(part)
-    elif is_float(output) and output.numel():
-        yield output
-
-
-@contextmanager
-def evaluating(model: Any) -> Iterator[None]:
-    """Turn off dropout and gradients for a while."""
-    import torch
-
-    with ExitStack() as undo, torch.no_grad():
-        for module in model.modules():
-            undo.callback(setattr, module, "training", module.training)
-            module.training = False  # eval() may do more, such as merge weights
-        yield

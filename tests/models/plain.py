@@ -1,5 +1,6 @@
 """Small models in plain PyTorch."""
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn.functional import scaled_dot_product_attention
@@ -13,6 +14,15 @@ def weights_of(q, k, **options):
     """Torch's own weights: its output when the values are the identity."""
     eye = torch.eye(k.shape[-2], dtype=k.dtype).expand(*k.shape[:-1], -1)
     return scaled_dot_product_attention(q, k, eye, **options)
+
+
+def weights(heads):
+    return np.array([head.weights() for head in heads])
+
+
+def top(full, n):
+    kept = full * (full >= full.topk(n).values[..., -1:])
+    return kept / kept.sum(-1, keepdim=True)
 
 
 class Function(nn.Module):

@@ -17,6 +17,7 @@ X = tokens(1, 10, 16)
 
 def keys_read(model, n_keys, ids=IDS, **options):
     """The mean number that the last query reads, by layer and index."""
+    model.set_attn_implementation("eager")
     with limit_keys(model.eval(), n_keys, rng=0, **options), torch.no_grad():
         layers = model(ids, output_attentions=True).attentions
     return (torch.stack(layers)[..., -1, :] > 0).sum(-1).float().mean(1).numpy()
@@ -53,7 +54,7 @@ def test_equal_budgets_draw_the_keys_of_one_number(method):
 
 
 def test_a_part_of_a_model_that_numbers_its_layers_may_be_called():
-    model = tiny("llama").eval()
+    model = tiny("llama", "eager").eval()
     with limit_keys(nn.Sequential(model), {(1, 2): 3}, method="top"):
         last = model(IDS, output_attentions=True).attentions[1][0, :, -1]
     assert (last > 0).sum(-1).tolist() == [12, 12, 3, 12]
@@ -92,6 +93,8 @@ TABLE = pd.DataFrame({"layer": [0], "index": [1], "weighted": [3]})
         (TABLE.assign(weighted=np.nan), r"head \(0, 1\) must be finite"),
         (TABLE.assign(layer=pd.NA), r"by \(layer, index\)"),
         (TABLE.drop(columns="weighted"), r"lacks the columns \['weighted'\]"),
+        (TABLE.assign(keep="first"), "the column keep"),
+        (TABLE[:0], "without rows"),
         (pd.concat([TABLE, TABLE]), r"head \(0, 1\) twice"),
     ],
 )
@@ -100,6 +103,50 @@ def test_bad_budgets_are_refused_before_any_result(n_keys, message):
     with pytest.raises(ValueError, match=message), limit_keys(model, n_keys):
         results.append(model(X))
     assert not results
+
+
+def spent(model, table, **options):
+    with limit_keys(model, table, rng=0, **options), torch.no_grad():
+        return model(X)
+
+
+def through_csv(table, path):
+    """As a spreadsheet saves it: with an index, and an empty row."""
+    first, *rows = table.to_csv().splitlines()
+    path.write_text("\n".join([first, rows[0], "," * first.count(","), *rows[1:]]))
+    return pd.read_csv(path)
+
+
+@pytest.mark.parametrize("keep", [[], [0], [0, -1], slice(2)], ids=str)
+@pytest.mark.parametrize("methods", ["window", "uniform", METHODS], ids=str)
+def test_a_table_is_spent_as_it_was_found(methods, keep, tmp_path):
+    model, method = decoder(), "weighted" if methods == METHODS else methods
+    heads = capture_heads(model, X)
+    table = compare_budgets(heads, 0.3, methods=methods, keep=keep, rng=0)
+    budgets = dict(table.set_index(["layer", "index"])[method])
+    expected = spent(model, budgets, method=method, keep=keep)
+    assert not expected.equal(spent(model, budgets, method="top", keep=[3]))
+    assert spent(model, table).equal(expected)
+    assert spent(model, through_csv(table, tmp_path / "table.csv")).equal(expected)
+    assert spent(model, table, keep=[3]).equal(
+        spent(model, budgets, method=method, keep=[3])
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes", "message"),
+    [
+        ("gpt2", {}, r"layer 0 is layers\.0\.self_attn in n_keys, but h\.0\.attn"),
+        ("llama", {"num_attention_heads": 8}, "a model with 4 heads in a layer"),
+        ("llama", {"num_attention_heads": 2}, "match no head"),
+        ("llama", {"num_hidden_layers": 1}, "match no head"),
+    ],
+)
+def test_the_table_of_another_model_is_refused(kind, sizes, message):
+    table = compare_budgets(capture_heads(tiny("llama"), IDS), rng=0)
+    other = tiny(kind, **sizes)
+    with pytest.raises(ValueError, match=message), limit_keys(other, table):
+        other(IDS)
 
 
 def test_a_layer_that_regroups_its_heads_is_refused():

@@ -20,6 +20,7 @@ BATCH = torch.cat([pad(IDS, (3, 0)), pad(IDS, (0, 3)), pad(IDS[:, :7], (4, 4))])
 
 def first_layer(model, n_keys, ids=IDS, **options):
     """The weights of the layer whose inputs no limit has changed."""
+    model.set_attn_implementation("eager")
     with limit_keys(model.eval(), n_keys, **options), torch.no_grad():
         output = model(input_ids=ids, attention_mask=ids > 0, output_attentions=True)
     return output.attentions[0].numpy()
@@ -94,6 +95,36 @@ def test_a_cache_changes_nothing(method):
         assert_allclose(later, model(IDS).logits[:, 9:], atol=1e-4)
 
 
+@pytest.mark.parametrize("implementation", ["sdpa", "eager"])
+@pytest.mark.parametrize("cache", ["dynamic", "static"])
+@pytest.mark.parametrize("beams", [1, 3])
+@pytest.mark.parametrize("method", ["top", "window"])
+def test_generation_with_a_cache_is_that_without(method, beams, cache, implementation):
+    model, ids = language_model(), torch.cat([pad(IDS[:, :6], (3, 0)), IDS[:, :9]])
+    model.set_attn_implementation(implementation)
+    options = {"max_new_tokens": 4, "num_beams": beams, "attention_mask": ids > 0}
+    options |= {"output_logits": True, "return_dict_in_generate": True}
+    budgets = {(0, 1): 2, (1, 0): 1, (1, 3): 3}
+    with limit_keys(model, budgets, method=method, keep=[0]):
+        cached = model.generate(ids, cache_implementation=cache, **options).logits
+        whole = model.generate(ids, use_cache=False, **options).logits
+    assert_allclose(torch.stack(cached), torch.stack(whole), atol=1e-4)
+
+
+@pytest.mark.parametrize("padding", [0, 2])
+def test_a_window_on_a_cache_that_forgets_nothing_is_no_padding(padding):
+    model, ids = tiny("mistral").eval(), pad(IDS, (padding, 0))
+    with limit_keys(model, 1, method="top", keep=[0]), torch.no_grad():
+        whole, cache = (
+            model(ids, ids > 0, use_cache=False)[0],
+            transformers.DynamicCache(),
+        )
+        for i in range(ids.shape[1]):
+            mask = ids[:, : i + 1] > 0 if padding else None
+            last = model(ids[:, [i]], mask, cache=cache)[0]
+    assert_allclose(last[:, 0], whole[:, -1], atol=1e-4)
+
+
 def test_the_model_is_restored_after_an_exception():
     model = tiny("llama")
     before = state(model)
@@ -110,7 +141,6 @@ def test_a_limited_model_cannot_be_limited_again_or_captured():
             pass
         with pytest.raises(ValueError, match="in use"):
             capture_heads(model, input_ids=IDS)
-        assert model.config._attn_implementation == "attnlib"
 
 
 @pytest.mark.parametrize(
@@ -118,7 +148,7 @@ def test_a_limited_model_cannot_be_limited_again_or_captured():
     [
         ("llama", {}, {"n_keys": 0}, "n_keys must be positive"),
         ("llama", {}, {"method": "best"}, "method must be one of"),
-        ("bloom", {}, {}, "BloomModel does not use the attention interface"),
+        ("mamba", {}, {}, "MambaModel has no attention layer"),
         ("gpt_oss", {**GROUPED, "num_local_experts": 4}, {}, "learned sink logits"),
     ],
 )
@@ -128,47 +158,29 @@ def test_what_cannot_be_limited_is_refused(kind, settings, options, message):
         model(input_ids=IDS)
 
 
-def test_an_unknown_kind_of_attention_is_refused(monkeypatch):
-    source = transformers.models.llama.modeling_llama
-    original = source.eager_attention_forward
-    monkeypatch.setattr(
-        source,
-        "eager_attention_forward",
-        lambda m, q, *x, **y: original(m, 2 * q, *x, **y),
-    )
-    with pytest.raises(ValueError, match="cannot limit the keys of layers"):
-        first_layer(tiny("llama"), 3)
+def test_a_model_keeps_its_own_attention_function():
+    def sharper(module, q, *args, **options):
+        return transformers.AttentionInterface()["sdpa"](
+            module, 3 * q, *args, **options
+        )
 
-
-def test_sinks_by_any_name_are_refused_also_in_training(monkeypatch):
-    def with_sink(module, q, k, v, mask, scaling, **options):
-        k, v = (x.repeat_interleave(2, dim=1) for x in (k, v))
-        used = pad(q @ k.mT * scaling + mask, (0, 1), value=3).softmax(-1)[..., :-1]
-        return (used @ v).transpose(1, 2), used
-
-    source = transformers.models.llama.modeling_llama
-    monkeypatch.setattr(source, "eager_attention_forward", with_sink)
-    model = tiny("llama").train()
-    with pytest.raises(ValueError, match="more than a scale"), limit_keys(model, 8):
-        model(IDS)
+    transformers.AttentionInterface.register("sharper", sharper)
+    model, plain = tiny("llama", "sharper").eval(), tiny("llama").eval()
+    assert_allclose(capture_heads(model, IDS)[0].q, 3 * capture_heads(plain, IDS)[0].q)
+    expected = model(IDS)[0]
+    with limit_keys(model, 12):
+        assert model(IDS)[0].equal(expected)
 
 
 def test_dropout_in_training_is_no_objection_and_stays_on():
-    model = tiny("bert", attention_probs_dropout_prob=0.5, hidden_dropout_prob=0)
+    model = tiny(
+        "bert", "eager", attention_probs_dropout_prob=0.5, hidden_dropout_prob=0
+    )
     with limit_keys(model, 4, method="top"):
         used = model(IDS, output_attentions=True).attentions[0]
     # Half of 192 weights are left, give or take 7.
     assert (used > 0).sum() == pytest.approx(96, abs=28)
     assert all(module.training for module in model.modules())
-
-
-def test_a_layer_that_withholds_its_mask_is_refused():
-    settings = {"index_n_heads": 2, "index_head_dim": 8, "index_block_size": 2}
-    settings |= {"rotary_dim": 4, "dense_intermediate_size": 32, **GROUPED}
-    kinds = {"layer_types": ["indexed_attention"] * 2, "mlp_layer_types": ["dense"] * 2}
-    model = tiny("minimax_m3_vl_text", **settings, **kinds)
-    with pytest.raises(ValueError, match="withholds its mask"), limit_keys(model, 12):
-        model(IDS)
 
 
 @pytest.mark.parametrize("n_keys", [3, 15])
@@ -193,7 +205,7 @@ def test_packed_sequences_each_keep_their_own_tokens():
         packed = model(IDS, position_ids=torch.arange(12)[None] % 6, **options)[0]
         assert_allclose(packed.view(2, 6, -1), model(IDS.view(2, 6))[0], atol=1e-4)
         blocks = torch.block_diag(*torch.ones(2, 6, 6).tril()).log()
-        with pytest.warns(UserWarning, match="keep counts across them"):
+        with pytest.raises(ValueError, match="let position_ids restart"):
             model(IDS, blocks[None, None])
 
 
@@ -209,7 +221,7 @@ def test_keep_works_until_a_sliding_cache_forgets():
 
 @pytest.mark.parametrize("n", [2, 12])
 def test_cross_attention_has_no_nearest_keys_but_has_heaviest(n):
-    model = tiny("bart", decoder_layers=1).eval()
+    model = tiny("bart", "eager", decoder_layers=1).eval()
     inputs = {"decoder_input_ids": IDS[:, :n], "output_attentions": True}
     with limit_keys(model, 3, method="top", keep=[0]):
         used = model(IDS, **inputs).cross_attentions[0] > 0
@@ -222,10 +234,10 @@ def test_cross_attention_has_no_nearest_keys_but_has_heaviest(n):
 
 def test_the_limit_cannot_lapse():
     model = tiny("llama").eval()
-    with limit_keys(model, 2):
+    with limit_keys(model, 2, method="top"):
         with pytest.raises(ValueError, match="a copy of model"):
             (twin := copy.deepcopy(model))(IDS)
+        limited = model(IDS)[0].detach()
         model.set_attn_implementation("eager")
-        with pytest.raises(ValueError, match="ends the limit"):
-            model(IDS)
+        assert_allclose(model(IDS)[0].detach(), limited, atol=1e-4)
     assert_allclose(twin(IDS)[0].detach(), model(IDS)[0].detach(), atol=1e-4)

@@ -9,12 +9,19 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from torch import nn
-from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 from torch.utils.checkpoint import checkpoint
 
-from attnlib import Head, capture_heads, limit_keys
-from tests.models.plain import Function, decoder, tokens, transformer, weights_of
+from attnlib import capture_heads, limit_keys
+from tests.models.plain import (
+    Function,
+    decoder,
+    tokens,
+    top,
+    transformer,
+    weights,
+    weights_of,
+)
 
 pytestmark = pytest.mark.filterwarnings(
     "error::UserWarning", "ignore:.*nested tensors is in prototype"
@@ -29,6 +36,7 @@ CALLS = {
     "scale": (Q, K, {"scale": 0.9}),
     "boolean": (Q, K, {"attn_mask": ~FUTURE.T}),
     "bias": (Q, K, {"attn_mask": tokens(4, 10, 10)}),
+    "bias of 0 and 1": (Q, K, {"attn_mask": FUTURE.float()}),
     "far bias": (Q, K, {"attn_mask": 300 * torch.arange(10.0) - 1e9 * FUTURE}),
     "sparse": (
         Q,
@@ -41,15 +49,6 @@ CALLS = {
     "five axes": (Q.view(1, 2, 2, 10, 8), K[:, :2, None], {}),
     "double": (Q.double(), K.double(), {"attn_mask": ~FUTURE}),
 }
-
-
-def weights(heads):
-    return np.array([head.weights() for head in heads])
-
-
-def top(full, n):
-    kept = full * (full >= full.topk(n).values[..., -1:])
-    return kept / kept.sum(-1, keepdim=True)
 
 
 @pytest.mark.parametrize(("q", "k", "options"), CALLS.values(), ids=CALLS)
@@ -78,7 +77,8 @@ def test_layers_are_counted_in_order_and_named_by_path(n):
 
 
 def test_a_lower_right_bias_is_honoured():
-    model, options = Function(), {"attn_mask": causal_lower_right(4, 10)}
+    bias = pytest.importorskip("torch.nn.attention.bias").causal_lower_right(4, 10)
+    model, options = Function(), {"attn_mask": bias}
     full = weights_of(Q[:, :, 6:], K, attn_mask=~FUTURE[6:])
     with limit_keys(model, 3, method="top"):
         used = model(Q[:, :, 6:], K, torch.eye(10).expand(1, 4, -1, -1), **options)
@@ -118,6 +118,28 @@ def test_multihead_attention_with_masks_that_mean_hidden(layout, need_weights):
             assert_allclose(
                 model(x, x, x, **masks)[1], top(full, 2).mean(-3), atol=1e-5
             )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"add_bias_kv": True},
+        {"add_zero_attn": True, "bias": False},
+        {"kdim": 6, "vdim": 6},
+    ],
+    ids=str,
+)
+def test_every_option_of_multihead_attention_is_limited(options):
+    model = nn.MultiheadAttention(16, 2, **options).eval()
+    x, y = tokens(10, 3, 16), tokens(7, 3, model.kdim)
+    given = {"attn_mask": tokens(6, 10, 7), "average_attn_weights": False}
+    given["key_padding_mask"] = (torch.arange(7) < 5).float().log().expand(3, 7)
+    with torch.no_grad():
+        output, full = model(x, y, y, **given)
+        with limit_keys(model, 6, method="top"):
+            assert_allclose(model(x, y, y, **given)[0], output, atol=1e-5)
+        with limit_keys(model, 2, method="top"):
+            assert_allclose(model(x, y, y, **given)[1], top(full, 2), atol=1e-5)
 
 
 def test_the_fast_path_of_the_encoder_gives_way_and_padding_is_dropped():
@@ -183,27 +205,6 @@ def test_half_precision_and_autocast_keep_the_numbers_that_were_used():
     with torch.autocast("cpu", torch.bfloat16):
         heads = capture_heads(Function(), 9 * Q, K, V)
     assert_allclose(heads[0].q, (9 * Q[0, 0]).bfloat16().float())
-
-
-def by_hand(x):
-    return (x @ x.mT).softmax(-1) @ x
-
-
-def test_a_softmax_by_hand_is_refused_with_lines_that_work():
-    with pytest.raises(ValueError, match="nothing was recorded") as caught:
-        capture_heads(Function(by_hand), X)
-    layer = Function()
-    names = {"self": layer, "layer": layer, "q": Q, "k": K, "v": V, "Head": Head}
-    _, *lines = str(caught.value).splitlines()
-    assert len(lines) == 3
-    exec("\n".join(map(str.strip, lines)), names)
-    expected = weights_of(Q, K, is_causal=True)[0]
-    assert_allclose(weights(names["heads"]), expected, atol=1e-5)
-
-
-def test_one_layer_by_hand_among_others_is_named():
-    with pytest.warns(UserWarning, match="left out: 2$"):
-        assert len(capture_heads(decoder().append(Function(by_hand)), X)) == 4
 
 
 def test_what_torch_really_returns_is_checked():
@@ -278,9 +279,16 @@ def test_checkpointing_gives_the_right_gradient_or_none(reentrant):
     def saving_a_method(first, second, x):
         return checkpoint(second.forward, first(x), use_reentrant=reentrant)
 
+    def saving_a_function(first, second, x):
+        q = first(x).unflatten(-1, (2, 8)).transpose(1, 2)
+        return checkpoint(
+            scaled_dot_product_attention, q, q, q, use_reentrant=reentrant
+        )
+
     right = gradient(lambda first, second, x: second(first(x)))
     assert_allclose(gradient(saving), right, atol=1e-5)
-    for case in (saving, "weighted"), (saving, "top", False), (saving_a_method,):
+    assert_allclose(gradient(saving_a_method), right, atol=1e-5)
+    for case in (saving, "weighted"), (saving, "top", False), (saving_a_function,):
         with pytest.raises(ValueError, match="checkpointing would recompute"):
             gradient(*case)
 

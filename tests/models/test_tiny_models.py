@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from transformers import AutoModel
 
 from attnlib import Head, capture_heads
+from tests.models.plain import weights
 from tests.models.tiny import (
     GROUPED,
     IDS,
@@ -23,7 +24,6 @@ from tests.models.tiny import (
     eager_weights,
     state,
     tiny,
-    weights,
 )
 
 # No warning may be a false alarm.
@@ -31,9 +31,10 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 @pytest.mark.parametrize("padding", [(0, 0), (3, 0), (0, 3), (2, 2)], ids=str)
+@pytest.mark.parametrize("implementation", [None, "eager"])
 @pytest.mark.parametrize("kind", SETTINGS)
-def test_heads_give_the_eager_weights_of_the_real_tokens(kind, padding):
-    model, ids = tiny(kind), torch.nn.functional.pad(IDS, padding)
+def test_heads_give_the_eager_weights_of_the_real_tokens(kind, implementation, padding):
+    model, ids = tiny(kind, implementation), torch.nn.functional.pad(IDS, padding)
     inputs = {"input_ids": ids, "attention_mask": (ids > 0).long()}
     heads, real = capture_heads(model, **inputs), slice(padding[0], padding[0] + 12)
     expected = eager_weights(model, **inputs)[:, real, real]
@@ -113,9 +114,7 @@ def test_nested_configurations_are_restored():
 @pytest.mark.parametrize(
     ("kind", "settings", "message"),
     [
-        ("bloom", {}, "nothing was recorded: BloomModel"),
         ("mamba", {}, "MambaModel has no attention layer"),
-        ("mpnet", {}, "nothing was recorded: MPNetModel"),
         ("gpt_oss", {**GROUPED, "num_local_experts": 4}, "learned sink logits"),
         ("bart", {"decoder_layers": 1}, "cross-attention.*get_encoder"),
     ],
@@ -146,69 +145,18 @@ def test_the_encoder_of_a_refused_model_works():
     assert len(capture_heads(model.get_encoder(), input_ids=IDS)) == 8
 
 
-def alter_llama(monkeypatch, change):
-    source = transformers.models.llama.modeling_llama
-    original = source.eager_attention_forward
-
-    def altered(module, q, k, v, mask, **options):
-        return original(module, *change(q, k, v, mask), **options)
-
-    monkeypatch.setattr(source, "eager_attention_forward", altered)
-
-
-def one_sharper_query(q, k, v, mask):
-    return q * (1 + (torch.arange(q.shape[2]) == 150))[:, None], k, v, mask
-
-
-def own_window(q, k, v, mask):
-    return q, k, v, mask - 1e9 * torch.ones(mask.shape[2:]).tril(-280)
-
-
-@pytest.mark.parametrize(
-    ("change", "ids", "what"),
-    [
-        (lambda q, k, v, mask: (1.01 * q, k, v, mask), IDS, "weights"),
-        (lambda q, k, v, mask: (q, k, 1.01 * v, mask), IDS, "outputs"),
-        (lambda q, k, v, mask: (1.01 * q, k, v, mask), LONG, "weights"),
-        (lambda q, k, v, mask: (q, k, 1.01 * v, mask), LONG, "outputs"),
-        (lambda q, k, v, mask: (q, k, v, None), LONG, "weights"),
-        (one_sharper_query, LONG, "weights"),
-        (own_window, LONG, "weights"),
-    ],
-)
-def test_an_unknown_kind_of_attention_is_refused(monkeypatch, change, ids, what):
-    alter_llama(monkeypatch, change)
-    with pytest.raises(ValueError, match=f"layers.0.self_attn disagrees.*its {what}"):
-        capture_heads(tiny("llama"), input_ids=ids)
-
-
-def test_attention_that_counts_its_queries_is_judged_on_all(monkeypatch):
-    def causal_again(q, k, v, mask):
-        return q, k, v, mask - 1e9 * torch.ones(mask.shape[2:]).triu(1)
-
-    alter_llama(monkeypatch, causal_again)
+def test_a_decoder_made_bidirectional_is_captured_so():
     model = tiny("llama")
-    heads = capture_heads(model, input_ids=LONG)
-    assert_allclose(weights(heads), eager_weights(model, input_ids=LONG), atol=1e-5)
+    for layer in model.layers:
+        layer.self_attn.is_causal = False
+    assert weights(capture_heads(model, IDS)).all()
 
 
-@pytest.mark.parametrize("ids", [IDS, LONG], ids=["short", "long"])
-def test_a_mask_that_vanishes_while_recording_is_noticed(monkeypatch, ids):
-    monkeypatch.setattr(transformers.masking_utils, "eager_mask", lambda *a, **k: None)
-    with pytest.raises(ValueError, match="the recorded run disagrees"):
-        capture_heads(tiny("llama"), input_ids=ids)
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize("ids", [IDS, LONG], ids=["short", "long"])
-def test_a_branch_that_only_eager_attention_takes_is_noticed(ids, dtype):
-    def branch(module, args, output):
-        return output * (1 + (module.config._attn_implementation == "eager"))
-
-    model = tiny("llama").to(dtype)
-    model.layers[0].mlp.register_forward_hook(branch)
-    with pytest.raises(ValueError, match="the recorded run disagrees"):
-        capture_heads(model, input_ids=ids)
+def test_the_model_runs_once():
+    model, runs = tiny("llama"), []
+    model.register_forward_pre_hook(lambda *_: runs.append(1))
+    capture_heads(model, IDS)
+    assert len(runs) == 1
 
 
 @pytest.mark.parametrize("padding", [(0, 0), (3, 2)], ids=str)
@@ -221,18 +169,6 @@ def test_a_long_text_gives_the_eager_weights_too(kind, padding):
     assert np.abs(weights(heads) - expected).max() < 1e-4
 
 
-@pytest.mark.parametrize("layers", [None, [1]])
-def test_a_long_text_is_never_given_whole_to_eager_attention(monkeypatch, layers):
-    sizes, source = [], transformers.models.llama.modeling_llama
-    alter_llama(
-        monkeypatch, lambda *x: sizes.append(x[0].shape[2] * x[1].shape[2]) or x
-    )
-    function = source.eager_attention_forward
-    capture_heads(tiny("llama"), layers=layers, input_ids=LONG)
-    assert max(sizes) <= 34 * 300
-    assert source.eager_attention_forward is function
-
-
 @pytest.mark.parametrize("layers", [1, [1], range(1, 2), np.array([1, 1])], ids=repr)
 @pytest.mark.parametrize("kind", ["llama", "albert"])
 def test_layers_chooses_among_the_same_heads(kind, layers):
@@ -242,13 +178,12 @@ def test_layers_chooses_among_the_same_heads(kind, layers):
     assert_array_equal(weights(heads), weights(capture_heads(model, input_ids=IDS)[4:]))
 
 
-def test_a_capture_that_cannot_fit_is_refused_before_it_starts(monkeypatch):
-    model, runs = tiny("llama", num_hidden_layers=20), []
-    model.register_forward_pre_hook(lambda *_: runs.append(1))
-    monkeypatch.setattr(
-        psutil, "virtual_memory", lambda: SimpleNamespace(available=2e6)
-    )
-    with pytest.raises(ValueError, match=r"300 tokens needs .* GB.*Pass layers="):
+def test_a_capture_that_cannot_fit_is_refused_at_its_first_layer(monkeypatch):
+    model, runs = tiny("llama", num_hidden_layers=20, head_dim=1024), []
+    model.layers[1].register_forward_pre_hook(lambda *_: runs.append(1))
+    memory = SimpleNamespace(available=1e8)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
+    with pytest.raises(ValueError, match=r"Pass layers=.*needs 0.3 GB"):
         capture_heads(model, input_ids=LONG)
     assert not runs
     assert len(capture_heads(model, layers=0, input_ids=LONG)) == 4
@@ -258,14 +193,6 @@ def test_the_one_position_bias_of_t5_is_held_once():
     heads = capture_heads(tiny("t5"), input_ids=IDS)
     assert len({id(head.mask) for head in heads}) == 4
     assert heads[0].mask.dtype == np.float32
-
-
-def test_layers_that_bypass_the_interface_are_named():
-    model = transformers.GitModel(transformers.GitConfig(vision_config=VISION, **SIZES))
-    names = r"encoder.layer.0.attention.self, encoder.layer.1.attention.self$"
-    with pytest.warns(UserWarning, match=f"left out: {names}") as caught:
-        capture_heads(model, input_ids=IDS, pixel_values=torch.randn(1, 3, 16, 16))
-    assert caught[0].filename == __file__
 
 
 def test_a_name_stays_when_another_tower_shifts_the_numbers():

@@ -2,7 +2,6 @@
 
 import copy
 
-import numpy as np
 import torch
 from transformers import AutoConfig, AutoModel
 
@@ -33,11 +32,11 @@ SETTINGS = {
 }
 
 
-def tiny(kind, **settings):
+def tiny(kind, implementation=None, **settings):
     """A model as from_config returns it: in training mode, with dropout."""
     torch.manual_seed(0)
     config = AutoConfig.for_model(kind, **SIZES | SETTINGS.get(kind, {}) | settings)
-    model = AutoModel.from_config(config)
+    model = AutoModel.from_config(config, attn_implementation=implementation)
     return model.get_encoder() if kind == "t5" else model
 
 
@@ -49,15 +48,11 @@ def eager_weights(model, **inputs):
     return torch.cat(layers, dim=1)[0].float().numpy()
 
 
-def weights(heads):
-    return np.array([head.weights() for head in heads])
-
-
 def state(model):
     return [
         (
             module.training,
-            len(module._forward_hooks) + len(module._forward_pre_hooks),
+            sorted(vars(module)),
             copy.deepcopy(vars(module.config)) if hasattr(module, "config") else None,
         )
         for module in model.modules()

@@ -1,0 +1,127 @@
+"""One forward pass: the modules that are running, and what each tensor came from."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch.utils.weak import WeakTensorKeyDictionary
+
+# The origin of a tensor is a set of bits: these, and one for each input and layer.
+_PARAMETERS, _UNKNOWN = 1, 2
+
+
+def tensors_in(value: Any) -> Iterator[Any]:
+    """Yield the tensors in nested arguments or outputs."""
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, list | tuple | Mapping):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from tensors_in(part)
+
+
+@dataclass
+class Frame:
+    """A module that is running, and its arguments."""
+
+    module: Any
+    name: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    checkpointed: bool
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        return list(inspect.signature(self.module.forward).parameters)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(zip(self.parameters, self.args, strict=False)) | self.kwargs
+
+    @property
+    def token_shape(self) -> tuple[int, ...]:
+        """The shape of the first input without its features, if it is a sequence."""
+        for x in tensors_in((self.args, self.kwargs)):
+            shape = x.shape[:-1] if x.is_floating_point() else x.shape
+            return tuple(shape) if len(shape) in (1, 2) else ()
+        return ()
+
+
+class Run:
+    """What happens between the call of an outermost module and its return."""
+
+    def __init__(self, inputs: Any) -> None:
+        self.stack: list[Frame] = []
+        self.attended: list[tuple[Any, int | None]] = []  # modules, and their numbers
+        self.on_return: list[Callable[[Any], None]] = []
+        self.read: set[int] = set()  # the ids of the tensors that were operands
+        self.traces = WeakTensorKeyDictionary()  # of attention by hand
+        self._origins = WeakTensorKeyDictionary()
+        self._next_bit, self._self_keys = 2 * _UNKNOWN, set[int]()
+        given = list(tensors_in(inputs))
+        for i, x in enumerate(given):
+            twin = next((y for y in given[:i] if same(x, y)), None)
+            self._origins[x] = self._new_bit() if twin is None else self._origins[twin]
+        self._inputs = self._next_bit - 2 * _UNKNOWN
+
+    def given(self, name: str) -> Any:
+        """Return the argument of this name to the innermost module that got one."""
+        found = (frame.arguments.get(name) for frame in reversed(self.stack))
+        return next((x for x in found if x is not None), None)
+
+    def derive(self, result: Any, operands: list[Any], name: str) -> None:
+        """Note that the function of this name gave the result from these operands."""
+        origin = 0 if operands or name == "arange" else _UNKNOWN
+        for x in operands:
+            origin |= self._origin(x)
+        for x in tensors_in(result):
+            self._origins[x] = origin
+            if operands and x is operands[0] and x._base is not None:  # as in a cache
+                self._origins[x._base] = origin | self._origin(x._base)
+
+    def note_attention(
+        self, module: Any, number: Any, result: Any, operands: Any
+    ) -> None:
+        """Count a layer, and mark its result as having passed it."""
+        self.attended.append((module, number))
+        self.derive(result, operands, "attention")
+        for x in tensors_in(result):
+            self._origins[x] |= self._new_bit()
+
+    def are_learned(self, some: list[Any], others: list[Any]) -> bool:
+        """Say if `some` come from parameters alone, unlike `others`, as in a router."""
+        first, second = ({self._origin(x) for x in y} for y in (some, others))
+        return first == {_PARAMETERS} != second
+
+    def is_cross(self, q: Any, k: Any, projected: bool = False) -> bool:
+        """Say whether these queries and keys belong to different sequences.
+
+        Those of one sequence share an input and have passed the same layers, unless
+        the keys are borrowed from an earlier layer of self-attention.
+        """
+        ours, theirs = self._origin(q), self._origin(k)
+        layers = ~(self._inputs | _PARAMETERS | _UNKNOWN)
+        apart = (ours | theirs) & self._inputs and not ours & theirs & self._inputs
+        projected |= bool((ours | theirs) & _PARAMETERS)  # or the caller made q and k
+        if (ours ^ theirs) & layers or (apart and projected):
+            return theirs not in self._self_keys
+        self._self_keys.add(theirs)
+        return False
+
+    def _origin(self, x: Any) -> int:
+        learned = isinstance(x, torch.nn.Parameter)
+        return int(self._origins.get(x, _PARAMETERS if learned else _UNKNOWN))
+
+    def _new_bit(self) -> int:
+        self._next_bit *= 2
+        return self._next_bit // 2
+
+
+def same(x: Any, y: Any) -> bool:
+    """Say whether two tensors, of which either may be None, are equal."""
+    if x is None or y is None or x is y or x.is_nested or y.is_nested:
+        return x is y
+    alike = (x.dtype, x.device, x.layout) == (y.dtype, y.device, torch.strided)
+    return bool(alike and x.layout == y.layout and x.equal(y))

@@ -33,7 +33,22 @@ def pytest_make_collect_report(collector: Any) -> Generator[None, Any, Any]:
             )
             for n, cell in enumerate(files.code_cells(collector.nb)[known:], known)
         ]
+        collector.cells, collector.seconds = report.result, 0.0
     return report
+
+
+def pytest_runtest_makereport(item: Any, call: Any) -> None:
+    """Keep a chapter's outputs, so that `make book REUSE=1` need not run it again."""
+    notebook = item.parent
+    if call.when != "call" or not hasattr(notebook, "cells"):
+        return
+    from tools.notebooks import execute, files
+
+    notebook.seconds += call.duration
+    ran = [cell.test_outputs is not None for cell in notebook.cells]
+    if all(ran) and item.path.parent == files.BOOK:
+        cells = [each.cell | {"outputs": each.test_outputs} for each in notebook.cells]
+        execute.keep(item.path, cells, notebook.seconds)
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:

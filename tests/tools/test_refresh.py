@@ -205,6 +205,16 @@ def test_plain_nbval_runs_the_cells_and_the_solutions(book, old, new, summary):
     assert f" {summary}" in done.stdout.splitlines()[-1]
 
 
+def test_nbval_leaves_a_run_for_the_site(book):
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "tools", book.parent / "tools", ignore=ignored)
+    command = [sys.executable, "-m", "pytest", "--nbval", book]
+    subprocess.run(command, cwd=book.parent, capture_output=True, check=True)
+    run = book.parent / "_build" / "executed" / "03-a.ipynb"
+    assert files.is_current(book / "03-a.md", run)
+    assert files.stored(run).cells[-1].outputs[0].text == "42\n"
+
+
 def test_a_solution_is_linted_and_formatted(book, capsys):
     edit(book / "03-a.md", "6 * 7", "6*7")
     assert lint.main(files.paths(), fix=False) == 1

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
+import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
@@ -24,6 +25,15 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 def last_run(path: Path) -> Path:
     return EXECUTED / f"{path.stem}.ipynb"
+
+
+def keep(path: Path, cells: list[NotebookNode], seconds: float) -> NotebookNode:
+    """Store the cells of a run with their whole outputs, and return them."""
+    metadata = {"seconds": seconds}
+    run = nbformat.v4.new_notebook(cells=nbformat.from_dict(cells), metadata=metadata)
+    EXECUTED.mkdir(parents=True, exist_ok=True)
+    last_run(path).write_text(files.as_text(run), "utf-8")
+    return run
 
 
 def heaviest_first(paths: list[Path]) -> list[Path]:
@@ -43,7 +53,6 @@ def heaviest_first(paths: list[Path]) -> list[Path]:
 def side_by_side(paths: list[Path]) -> Iterator[tuple[Path, NotebookNode]]:
     """Yield each executed notebook as it finishes; exit at the end if any failed."""
     failed = []
-    EXECUTED.mkdir(parents=True, exist_ok=True)
     pool = ThreadPoolExecutor(WORKERS)
     try:
         jobs = {pool.submit(_execute, path): path for path in heaviest_first(paths)}
@@ -56,7 +65,6 @@ def side_by_side(paths: list[Path]) -> Iterator[tuple[Path, NotebookNode]]:
                 print(f"{progress}: FAILED\n{_COLOUR.sub('', str(error))}", flush=True)
                 failed.append(path.name)
                 continue
-            last_run(path).write_text(files.as_text(notebook), "utf-8")
             print(f"{progress}: {notebook.metadata.seconds:.0f} s", flush=True)
             yield path, notebook
     finally:
@@ -80,5 +88,4 @@ def _execute(path: Path) -> NotebookNode:
             coalesce_streams=True,
             resources={"metadata": {"path": str(path.parent)}},
         ).execute(env={**os.environ, **ONE_THREAD})
-    notebook.metadata.seconds = time.perf_counter() - start
-    return notebook
+    return keep(path, notebook.cells, time.perf_counter() - start)

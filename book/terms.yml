@@ -59,13 +59,13 @@ mean query:
 mean square error: mean square
 Mehler's formula: Mehler
 needle:
-normalized queries and keys:
 normalizer:
 outlier:
 Perron mode: Perron( mode)?
 Poisson process: Poisson( process)?
 population law:
 pre-norm and post-norm: (pre|post)-norm
+QK-norm: QK-norm|normalized queries and keys
 quadratic direction:
 query: quer(y|ies)
 Quest: Quest\b
@@ -74,7 +74,7 @@ repeated tokens:
 residual connection: residual (connection|layer|stream)|skip connection
 resolvent:
 row-stochastic matrix: row-stochastic
-rotary embedding: rotary
+rotary embedding (RoPE): rotary|RoPE
 rotation test: rotation test|null test
 running average:
 sample covariance matrix: sample covariance
@@ -91,12 +91,13 @@ stable law: stable( laws?)?
 sticking to the edge: stick
 Stieltjes transform: (Cauchy|Stieltjes) transform
 strong direction: strong directions?
+surrogate:
 survey of heads: survey
 systematic sampling:
 Taylor bins:
 token budget: (token )?budget
 token: tokens?\b
-top keys:
+top-k: top-k|top keys
 Tracy–Widom law: Tracy–Widom
 universality: universal|non-Gaussian
 value: values?\b(?<!singular value)(?<!singular values)

@@ -118,7 +118,7 @@ MUTATIONS = [
     Mutation("a survey with s₁ for s₂", 17, _SURVEY, '"s2": s2', '"s2": s1'),
     Mutation("rotations that lose the mean", 17, "heads/rotation.py",
              "mean + _frame_times(", "_frame_times("),
-    Mutation("a delta method without the finite population", 17, _ERRORS,
+    Mutation("a delta method without the finite population", 18, _ERRORS,
              "(self.replace or correction)", "(self.replace or correction > 0)"),
     Mutation("a budget for half the error", 18, _ERRORS,
              "self.formula_keys(target)", "self.formula_keys(target / 2)"),

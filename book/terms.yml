@@ -15,6 +15,7 @@ causal edge:
 causal mask:
 central limit theorem: central limit( theorem)?
 clusters of keys: clusters?\b
+compact operator: compact(?= if| exactly| operator)
 compression: (double )?compress(ion|ing)
 concentration of quadratic forms: quadratic form
 condensation: condens
@@ -92,6 +93,7 @@ sticking to the edge: stick
 Stieltjes transform: (Cauchy|Stieltjes) transform
 strong direction: strong directions?
 surrogate:
+sub-Gaussian law: sub-Gaussian
 survey of heads: survey
 systematic sampling:
 Taylor bins:
@@ -101,5 +103,6 @@ top-k: top-k|top keys
 Tracy–Widom law: Tracy–Widom
 universality: universal|non-Gaussian
 value: values?\b(?<!singular value)(?<!singular values)
+Volterra operator:
 Weyl's inequality: Weyl
 Wishart matrix: Wishart( matrix)?

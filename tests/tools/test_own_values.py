@@ -24,11 +24,6 @@ def run_with(number, assignment, claim):
         (1, "gamma, psi = 1 / 10, 1", "edge-in-width"),
         (1, "n, p, beta = 250, 50, 0.9", "reduced-model"),
         (1, "n, p, beta = 400, 200, 0", "perron-value"),
-        (
-            16,
-            'design = dict(mlp_width=256, norm="pre", causal=True)',
-            "gram-recursion: att",
-        ),
         (18, "head = heads[2]", "weighted-sampling"),
     ],
     ids=lambda case: case[1],
@@ -43,6 +38,7 @@ def test_a_true_statement_is_not_refuted(case):
     [
         ((1, "gamma, psi = 2, 1", "edge-in-width"), "take γ ≤ 1"),
         ((9, "tilts = np.array([0.5, 3])", "one-query-clt: dist"), "three zones"),
+        ((16, "n, d = 128, 16", "cosine-recursion: a layer"), "these have p = 2"),
         ((19, "p, gamma = 256, 1.5", "sphere-context: half"), "too many keys"),
     ],
 )

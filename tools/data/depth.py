@@ -1,6 +1,7 @@
 """Chapter 16's measurements: fresh models, and a deep character model in training."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,6 +12,10 @@ from attnlib import predict_cosines
 from tools.data.sources import Rows, encode, pretrained, read
 
 FRESH = [("bert", 0.02), ("gpt2", 0.02), ("smollm2", 1 / 24), ("smollm2", 0.02)]
+QWEN3 = {"hidden_size": 1024, "intermediate_size": 3072, "head_dim": 128}
+QWEN3 |= {"num_attention_heads": 16, "num_key_value_heads": 8}
+GEMMA3 = {"hidden_size": 640, "intermediate_size": 2048, "head_dim": 256}
+GEMMA3 |= {"num_attention_heads": 4, "num_key_value_heads": 1}
 DEPTH, WIDTH, HEAD_DIM, MLP_WIDTH, CONTEXT = 16, 64, 16, 128, 32
 STEPS, BATCH = 200, 8
 SIGMAS = [0.04, 0.075, 0.1, 0.14]
@@ -42,6 +47,38 @@ def fresh_model(model: str, sigma: float, seed: int) -> Rows:
 def cosines() -> Rows:
     for (model, sigma), seed in itertools.product(FRESH, range(8)):
         yield from fresh_model(model, sigma, seed)
+
+
+def fresh_decoder(kind: str, sigma: float, sizes: dict[str, int]) -> list[Tensor]:
+    options = {"num_hidden_layers": 12, "vocab_size": 72, "initializer_range": sigma}
+    network = AutoModel.from_config(AutoConfig.for_model(kind, **sizes, **options))
+    ids = torch.arange(8, 72)[None]  # the first few are special tokens
+    return network.eval()(ids, output_hidden_states=True).hidden_states[1:]
+
+
+def fresh_encoder(copied: bool) -> list[Tensor]:
+    """nn.TransformerEncoder starts its layers as copies of one."""
+    new = partial(nn.TransformerEncoderLayer, 512, 8, batch_first=True)
+    layers = [new()] * 12 if copied else [new() for _ in range(12)]
+    streams = [torch.randn(1, 64, 512)]
+    for layer in layers:
+        streams.append(layer.eval()(streams[-1]))
+    return streams[1:]
+
+
+@torch.no_grad()
+def blocks() -> Rows:
+    stacks = {
+        "Qwen3": partial(fresh_decoder, "qwen3", 0.02, QWEN3),
+        "Gemma 3": partial(fresh_decoder, "gemma3_text", 0.02, GEMMA3),
+        "copied layers": partial(fresh_encoder, copied=True),
+        "independent layers": partial(fresh_encoder, copied=False),
+    }
+    for model, seed in itertools.product(stacks, range(8)):
+        torch.manual_seed(seed)
+        for block, tokens in enumerate(stacks[model](), start=1):
+            labels = {"model": model, "seed": seed, "block": block}
+            yield labels | {"cosine": mean_cosine(tokens)}
 
 
 class CharacterModel(nn.Module):

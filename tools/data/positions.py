@@ -42,14 +42,14 @@ def save_lags() -> None:
     np.savez(DATA / "lags.npz", **{n: np.float32(a) for n, a in arrays.items()})
 
 
-def head_copies(head: Head, n: int = 256) -> dict[str, float]:
-    """Return s₂ of a head, and the median s₂ of Gaussian copies of four kinds."""
+def head_surrogates(head: Head, n: int = 256) -> dict[str, float]:
+    """Return s₂ of a head, and the median s₂ of surrogates of four kinds."""
     rng = np.random.default_rng(head.layer)
 
     def second(q: Any, k: Any) -> float:
         return singular_values(attention_matrix(q, k, causal=True), 2)[1]
 
-    def copy(x: Any, sign: int, kept: int) -> Any:
+    def drawn(x: Any, sign: int, kept: int) -> Any:
         x = turned(x, -sign)
         rest, mean = x[kept:], x[kept:].mean(axis=0)
         mixing = rng.standard_normal((len(rest),) * 2) / len(rest) ** 0.5
@@ -59,12 +59,12 @@ def head_copies(head: Head, n: int = 256) -> dict[str, float]:
     kinds = {"after": (0, 0), "before": (1, 0)}
     kinds |= {"after_sink": (0, 1), "before_sink": (1, 1)}
     return {"observed": second(*pair)} | {
-        name: np.median([second(*(copy(x, *kind) for x in pair)) for _ in range(5)])
+        name: np.median([second(*(drawn(x, *kind) for x in pair)) for _ in range(5)])
         for name, kind in kinds.items()
     }
 
 
-def copies() -> Rows:
+def surrogates() -> Rows:
     for text in TEXTS:
         for head in heads(text, LENGTHS[-1]):
-            yield {"text": text, "layer": head.layer} | head_copies(head)
+            yield {"text": text, "layer": head.layer} | head_surrogates(head)

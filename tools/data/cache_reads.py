@@ -27,7 +27,7 @@ CACHED, NEW, SINKS, WINDOW, GROUP = 4096, 128, 4, 16, 3
 SHARED = ["sampled", "top", "quest/2", "quest/4", "window", "weighted"]
 # The method, how many heads choose together, and their share of dense reads.
 CASES = [*itertools.product(SHARED, [GROUP], [0.03, 0.06, 0.12])]
-CASES += [("sampled", 1, 0.06)] + [(method, 1, 0.12) for method in SHARED[:4]]
+CASES += [("sampled", 1, 0.06), ("sampled", 1, 0.12)]
 
 
 class Reader:
@@ -52,7 +52,7 @@ class Reader:
 
     def bias(self, layer: int, cache: int, queries: Any, K: Any) -> Any:
         """Return −log of the chance of each key that is read, and −∞ for the others."""
-        method, together, _ = self.case
+        _, together, _ = self.case
         bias = np.full((GROUP, NEW, len(K)), -np.inf, np.float32)
         summaries = np.zeros(NEW)
         for first in range(0, GROUP, together):
@@ -65,7 +65,7 @@ class Reader:
                 near = np.r_[:SINKS, far[-1] + 1 : seen]
                 keys, pi, cost = self.choose(Q[:, t], K, far, near, index)
                 bias[own, t, keys], bias[own, t, near] = -np.log(pi), 0
-                summaries[t] = cost + summaries[t] * ("quest" not in method)
+                summaries[t] += cost
         read = 2 * np.isfinite(bias).any(axis=0).sum(axis=1) + summaries
         self.shares.append(read / (2 * (CACHED + 1 + np.arange(NEW))))
         return bias

@@ -15,7 +15,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokeni
 import attnlib
 from attnlib import Head
 from attnlib.heads.selection import METHODS
-from tools.data import cache_reads, data_rows, depth, positions
+from tools.data import cache_reads, carry, data_rows, depth, positions
 from tools.data.sources import (
     DATA,
     TEXTS,
@@ -191,6 +191,7 @@ def save_table(table: Callable[[], Rows]) -> None:
 
 TABLES = [survey, rotations, uniform, spectra, budgets, lengths, losses, allocations]
 TABLES += [depth.cosines, depth.training, positions.copies, cache_reads.reads]
+TABLES += [carry.carry]
 PARTS = {
     "sentence": save_sentence,
     "heads": save_heads,

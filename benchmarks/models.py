@@ -30,13 +30,11 @@ def long_context(n_tokens: int, budgets: bool) -> list[Row]:
     assert len(heads) == 270
     assert_allclose(heads[-1].v, values[0][0, :, -64:], rtol=1e-3, atol=1e-3)
     rows = [
-        _beside(f"`capture_heads`, SmolLM2, {n_tokens:,} tokens", capture, forward, 2.7)
+        _beside(f"`capture_heads`, SmolLM2, {n_tokens:,} tokens", capture, forward, 1.5)
     ]
     if not budgets:
         return rows
-    search, _ = timed(
-        lambda: attnlib.compare_budgets(heads, queries=slice(-64, None), rng=0), 1
-    )
+    search, _ = timed(lambda: attnlib.compare_budgets(heads, rng=0), 1)
     work = "The same, then `compare_budgets`: 270 heads, four methods, last 64 queries"
     row, peak = _beside(work, capture + search, forward, 8), peak_bytes()
     ours = f"{row.ours}, {peak / 1e9:.1f} GB"
@@ -74,7 +72,7 @@ def plain_module(n_tokens: int) -> list[Row]:
     assert len(heads) == 72
     assert_allclose(heads[-1].v, values[0, -1], atol=1e-4)
     work = f"`capture_heads`, a plain module of 72 heads, {n_tokens:,} tokens"
-    return [_beside(work, capture, forward, 2)]
+    return [_beside(work, capture, forward, 1.5)]
 
 
 CASES = [

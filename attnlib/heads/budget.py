@@ -276,8 +276,10 @@ def compare_budgets(
         after each method. Then how they were found: ``n_tokens``, ``rel_error``,
         ``relative_to``, and ``keep`` as text in JSON, such as ``"[0, -1]"``, which
         :func:`limit_keys` reads. A slice is written as the positions that it names
-        here, counted from the end if it starts there. If any head has a ``name``,
-        that is the last column. The table survives ``to_csv`` and ``read_csv``.
+        here, counted from the end if it starts there. Heads straight from
+        :func:`capture_heads` add the size of their ``model``. If any head has a
+        ``name``, that is the last column. The table survives ``to_csv`` and
+        ``read_csv``.
 
     See Also
     --------
@@ -316,6 +318,8 @@ def compare_budgets(
         "relative_to": relative_to,
         "keep": [_as_json(keep, len(head.q)) for head in heads],
     }
+    if any(sizes := [head._model_size for head in heads]):
+        origin["model"] = sizes
     whole_numbers = dict.fromkeys([*budgets, "n_tokens"], "int64")
     return labelled(heads, budgets | origin).astype(whole_numbers)
 

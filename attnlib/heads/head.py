@@ -77,6 +77,7 @@ class Head:
     layer: int | None
     index: int | None
     name: str | None
+    _model_size = None  # as text, if the head was captured; its budget records it
 
     def __init__(
         self,

@@ -76,9 +76,9 @@ def sequence_starts(mask: Array, real: Array) -> Array:
 
 
 def read_mask(
-    n: int, mask: Array | None, bias: Array | None, padding: Array | None
+    n: int, mask: Array | None, padding: Array | None
 ) -> tuple[Array, bool, list[Array | None]]:
-    """Take apart a model's additive mask and position bias, each (heads, n, n).
+    """Take apart a model's additive mask, shaped (heads, n, n).
 
     Return which tokens are real, whether they attend causally, and what else the
     heads need on those tokens: one mask for all, or one each.
@@ -87,18 +87,13 @@ def read_mask(
     tokens = real_tokens(mask, padding, n)
     if not tokens.any():
         raise ValueError("the mask marks every token as padding")
-
-    def unpadded(array: Array) -> Array:
-        array = np.broadcast_to(array, (len(array), n, n))
-        return array if tokens.all() else array[:, tokens][:, :, tokens]
-
-    if bias is None and not mask.any():
+    if not mask.any():
         return tokens, False, [None]
-    mask = unpadded(mask)
+    mask = np.broadcast_to(mask, (len(mask), n, n))
+    mask = mask if tokens.all() else mask[:, tokens][:, :, tokens]
     allowed, earlier = allowed_by(mask), np.tri(mask.shape[-1], dtype=bool)
     causal = len(earlier) > 1 and not (allowed > earlier).any()
-    if bias is not None or mask.any(where=allowed):
-        added = mask if bias is None else mask + unpadded(bias)
-        return tokens, causal, list(np.where(allowed, added, -np.inf))
+    if mask.any(where=allowed):  # it holds a bias too
+        return tokens, causal, list(np.where(allowed, mask, -np.inf))
     plain = (allowed == (earlier if causal else True)).all()
     return tokens, causal, [None] if plain else list(allowed)

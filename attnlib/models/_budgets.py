@@ -9,7 +9,7 @@ import numpy as np
 
 from attnlib._validation import Array, count
 from attnlib.heads.selection import METHODS, one_method
-from attnlib.models._call import Call, layer_numbers
+from attnlib.models._call import Call, layer_numbers, model_size
 
 
 class Budgets:
@@ -19,6 +19,7 @@ class Budgets:
         self.model, self.common = model, None
         self.entries: dict[tuple[int, int], int] = {}
         self.names: dict[int, Any] = {}  # of each layer, if a table has them
+        self.sizes: dict[int, Any] = {}  # likewise, of its model
         self.n_heads: dict[int, int] = {}
         # The number of each module's first call in a run, its second, and so on.
         self.layers: dict[tuple[Any, int], int] = {}
@@ -55,9 +56,9 @@ class Budgets:
         table = table.dropna(how="all", subset=["layer", "index", self.method])
         if table.empty:
             raise ValueError("n_keys is a table without rows")
-        if "name" in table:
-            named = table.dropna(subset="name")
-            self.names = dict(zip(named["layer"], named["name"], strict=True))
+        for label, known in ("name", self.names), ("model", self.sizes):
+            if label in table:
+                known.update(table.set_index("layer")[label].dropna().to_dict())
         if with_keep and "keep" in table:
             self.keep = _read_keep(table["keep"])
         places = zip(table["layer"], table["index"], strict=True)
@@ -94,16 +95,6 @@ class Budgets:
                 f"n_keys has {len(self.unmatched)} entries that match no head, such as "
                 f"{min(self.unmatched)}; the layers are {sorted(self.layers.values())}"
             )
-        # The whole table of a narrower model, whose modules have the same names.
-        width = 1 + max((index for _, index in self.entries), default=0)
-        whole = (
-            len(self.entries) == width * len(self.names) > max(width, len(self.names))
-        )
-        if whole and all(self.n_heads.get(x, 0) > width for x in self.names):
-            raise ValueError(
-                f"n_keys is the table of a model with {width} heads in a layer, and "
-                "this one has more. If it is a part of the right table, drop its names"
-            )
 
     def _layer(self, call: Call) -> int:
         """Return the number that capture_heads gives, and hold it for later runs."""
@@ -124,14 +115,15 @@ class Budgets:
             and layer not in self.layers.values()
             and earlier == [self.layers[key] for key in keys[:-1]]
         ):
-            self._require_name(layer, call)
+            self._require_same(layer, call)
             return self.layers.setdefault(keys[-1], layer)
         raise ValueError(
             f"cannot tell which layer of n_keys {call.name} is. Give limit_keys the "
             "module that you captured, and call it as model(...), on such inputs"
         )
 
-    def _require_name(self, layer: int, call: Call) -> None:
+    def _require_same(self, layer: int, call: Call) -> None:
+        """Refuse a table whose layer has another name, or a model of another size."""
         name, listed = call.name, self.names.get(layer, call.name)
         if isinstance(listed, Real) and re.fullmatch(r"\d+(\.\d+)?", name):
             listed = name if float(name) == listed else listed  # as read_csv reads "1"
@@ -143,6 +135,13 @@ class Budgets:
                 f"layer {layer} is {listed} in n_keys, but {name} in this run. A table "
                 "holds only for the model that was captured, on such inputs"
             )
+        if layer in self.sizes and not call.obstacle:
+            size = model_size(self.model, name, call.q.shape[1])
+            if _tidy(self.sizes[layer]) != size:
+                raise ValueError(
+                    f"n_keys is the table of a model with {self.sizes[layer]}, and "
+                    f"this one has {size}"
+                )
 
 
 def _tidy(label: Any) -> str:

@@ -1,6 +1,7 @@
 """One call of attention, in the same form however the model wrote it."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -129,6 +130,13 @@ class Call:
 def additive(mask: Any) -> Any:
     """Return a mask as floats to add; a boolean one is true where a key is allowed."""
     return mask if mask.is_floating_point() else torch.where(mask != 0, 0.0, -torch.inf)
+
+
+def model_size(model: Any, name: str, n_heads: int) -> str:
+    """Describe the stack of layers with this module in it, whatever wraps the stack."""
+    names = [re.sub(r"\d+", "#", path) for path, _ in model.named_modules()]
+    depth = max(1, names.count(re.sub(r"\d+", "#", name)))
+    return f"{depth} layers of {n_heads} heads"
 
 
 def layer_numbers(own: list[Any]) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from string import ascii_letters
 from typing import Any, NamedTuple
 
-from attnlib.models._run import tensors_in
+from attnlib.models._run import is_dense, tensors_in
 
 PRODUCTS = {"matmul", "mm", "bmm", "addmm", "baddbmm", "einsum"}
 _ALIASES = {"iadd": "add", "radd": "add", "isub": "sub", "imul": "mul", "rmul": "mul"}
@@ -80,7 +80,8 @@ class Operation:
         """Label the axes as einsum does, if two arrays are multiplied."""
         written = self.name == "einsum"
         operands = self.operands if written else self.operands[-2:]
-        if self.name not in PRODUCTS or [x.ndim > 1 for x in operands] != [True, True]:
+        dense = [x.ndim > 1 and is_dense(x) for x in operands]
+        if self.name not in PRODUCTS or dense != [True, True]:
             return None
         equation = self.args[0] if written else "...ij,...jk->...ik"
         left, arrow, result = equation.replace(" ", "").partition("->")

@@ -1,6 +1,5 @@
 """Turn each call of a model's attention into Heads, and check them against it."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from attnlib.attention import looks_boolean, softmax_in_place
 from attnlib.heads.head import Head, allowed_scores, as_numpy, held_once
 from attnlib.heads.masks import read_mask
 from attnlib.models._by_hand import HandCall
-from attnlib.models._call import Call, layer_numbers
+from attnlib.models._call import Call, layer_numbers, model_size
 from attnlib.models._places import padding_of
 from attnlib.models._run import same
 
@@ -57,7 +56,12 @@ class Recording:
             fit = [i for i in numbers if not calls[i][2]]
             advice = f". Pass layers={fit} for the layers that fit" if fit else ""
             raise ValueError(obstacle + advice)
-        return [dataclasses.replace(h, layer=i) for i in chosen for h in calls[i][1]]
+        for i in chosen:
+            heads = calls[i][1]
+            size = model_size(self.model, str(heads[0].name), len(heads))
+            for head in heads:
+                vars(head).update(layer=i, _model_size=size)
+        return [head for i in chosen for head in calls[i][1]]
 
     def _require_room(self, call: Call) -> None:
         """Refuse at the first layer, if all those like it will not fit in memory."""
@@ -75,7 +79,7 @@ class Recording:
             if size == n and all(map(same, old, given)):
                 return result
         mask, padding = (x if x is None else as_numpy(x[0]) for x in given)
-        tokens, causal, masks = read_mask(n, mask, None, padding)
+        tokens, causal, masks = read_mask(n, mask, padding)
         # A Head refuses a bias of 0 and 1 as a slip. One less gives the same weights.
         masks = [m - 1 if m is not None and looks_boolean(m) else m for m in masks]
         masks = [m if m is None else held_once(m, self.masks) for m in masks]

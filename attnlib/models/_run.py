@@ -119,9 +119,13 @@ class Run:
         return self._next_bit // 2
 
 
+def is_dense(x: Any) -> bool:
+    """Say whether x is a tensor, and neither sparse nor nested."""
+    return bool(torch.is_tensor(x) and x.layout == torch.strided and not x.is_nested)
+
+
 def same(x: Any, y: Any) -> bool:
     """Say whether two tensors, of which either may be None, are equal."""
-    if x is None or y is None or x is y or x.is_nested or y.is_nested:
+    if x is y or not (is_dense(x) and is_dense(y)):
         return x is y
-    alike = (x.dtype, x.device, x.layout) == (y.dtype, y.device, torch.strided)
-    return bool(alike and x.layout == y.layout and x.equal(y))
+    return bool((x.dtype, x.device) == (y.dtype, y.device) and x.equal(y))

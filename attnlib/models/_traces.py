@@ -17,9 +17,9 @@ _PERMUTES = {"transpose", "permute", "movedim", "swapaxes", "t", "T", "mT"}
 _ON_WEIGHTS = _PERMUTES | {"view", "reshape", "flatten", "unflatten", "squeeze"}
 _ON_WEIGHTS |= {"unsqueeze", "to", "type", "float", "double", "half", "bfloat16"}
 _ON_WEIGHTS |= {"contiguous", "clone", "detach", "dropout", "mul", "div", "where"}
-_ON_WEIGHTS |= {"masked_fill", "setitem", "nan_to_num"}
+_ON_WEIGHTS |= {"masked_fill", "setitem", "nan_to_num", "getitem", "expand"}
 _ON_SCORES = _ON_WEIGHTS | {"add", "sub", "tanh", "max", "maximum", "clamp", "clip"}
-_ON_SCORES |= {"clamp_min", "fill_diagonal"}
+_ON_SCORES |= {"clamp_min", "fill_diagonal", "tril", "triu"}
 _ROW_MAXIMA = {f"its scores pass through {x}" for x in ("max", "amax")}
 PROJECTIONS = PRODUCTS | {"linear", "conv1d", "conv2d", "tensordot", "inner", "mv"}
 _LONGEST = 32  # steps; a longer path is a residual stream, whose terms we must not hold
@@ -125,7 +125,7 @@ def _after(trace: Trace, name: str, step: Step, x: Any, y: Any) -> Trace | None:
     if name in PROJECTIONS and not (same_size and y.ndim > 3):  # or it may mix heads
         return None
     if trace.doubtful:
-        return trace if known or (same_size and name == "getitem") else None
+        return trace if known else None
     if name in ("exp", "exp2", "sigmoid") and not trace.weights:
         return Trace(True, trace.lost or f"it takes {name} of its scores, not softmax")
     cause = f"its {'weights' if trace.weights else 'scores'} pass through {name}"

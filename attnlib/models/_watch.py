@@ -139,7 +139,7 @@ def watching(model: Any, handler: Callable[[Call], Any]) -> Iterator[None]:
             _in_use.update(names)
         undo.callback(_in_use.difference_update, names)
         undo.callback(forwards.clear)
-        if hasattr(torch.compiler, "set_stance"):  # compiled code would hide its calls
+        if torch.__version__ >= "2.6":  # compiled code would hide its calls
             undo.enter_context(torch.compiler.set_stance("force_eager"))
         for m in names:
             if "forward" in vars(m):

@@ -54,10 +54,10 @@ def limit_keys(
     Raises
     ------
     ValueError
-        If `n_keys` names heads or modules that the model lacks; if a layer attends in
-        a way that cannot be limited; for ``"window"`` in cross-attention; for `keep`
-        in a cache that forgets; if checkpointing would recompute with other keys; or
-        if a copy of the model is made and run inside the block.
+        If `n_keys` is for another model; if a layer attends in a way that cannot be
+        limited, or outside any ``forward`` method; for ``"window"`` in cross-attention;
+        for `keep` in a cache that forgets; if checkpointing would recompute with other
+        keys; or if a copy of the model is made and run inside the block.
 
     See Also
     --------

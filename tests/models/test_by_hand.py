@@ -71,6 +71,11 @@ def stabilised(q, k, v):
     return scores.float().softmax(-1).type_as(scores) @ v.type_as(scores)
 
 
+def triangular(q, k, v):
+    scores = (q @ k.mT * SCALE).tril()
+    return scores.masked_fill(scores == 0, -math.inf).softmax(-1) @ v
+
+
 def multiplied(q, k, v):
     return (q @ k.mT * SCALE * SEEN - 1e4 * ~SEEN).softmax(-1) @ v
 
@@ -90,7 +95,7 @@ def in_groups(q, k, v):
 
 FORMS = [filled, in_place, assigned, with_bmm, with_baddbmm, with_einsum, tokens_first]
 FORMS += [in_columns, transposed, stabilised, multiplied, finite, finite_and_fused]
-FORMS += [in_groups]
+FORMS += [in_groups, triangular]
 FULL = weights_of(Q, K, is_causal=True)
 
 
@@ -283,6 +288,11 @@ def test_a_router_is_left_alone(route, mix):
     expected = model[1].qkv(model[0](X))[..., 32:]
     with limit_keys(model, 1, method="window"):
         assert_allclose(model(X).detach(), expected.detach(), atol=1e-5)
+
+
+def test_a_sparse_product_is_left_alone():
+    graph = Function(lambda x: (torch.eye(10).to_sparse() @ x[0])[None])
+    assert len(capture_heads(nn.Sequential(graph, OneHead()), X)) == 1
 
 
 def test_a_softmax_of_similarities_is_left_alone():

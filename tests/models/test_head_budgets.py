@@ -137,9 +137,9 @@ def test_a_table_is_spent_as_it_was_found(methods, keep, tmp_path):
     ("kind", "sizes", "message"),
     [
         ("gpt2", {}, r"layer 0 is layers\.0\.self_attn in n_keys, but h\.0\.attn"),
-        ("llama", {"num_attention_heads": 8}, "a model with 4 heads in a layer"),
-        ("llama", {"num_attention_heads": 2}, "match no head"),
-        ("llama", {"num_hidden_layers": 1}, "match no head"),
+        ("llama", {"num_attention_heads": 8}, "this one has 2 layers of 8 heads"),
+        ("llama", {"num_attention_heads": 2}, "with 2 layers of 4 heads"),
+        ("llama", {"num_hidden_layers": 3}, "this one has 3 layers"),
     ],
 )
 def test_the_table_of_another_model_is_refused(kind, sizes, message):
@@ -147,6 +147,13 @@ def test_the_table_of_another_model_is_refused(kind, sizes, message):
     other = tiny(kind, **sizes)
     with pytest.raises(ValueError, match=message), limit_keys(other, table):
         other(IDS)
+
+
+def test_a_table_holds_inside_a_wrapper_and_for_some_of_its_rows():
+    model = decoder(3)
+    table = compare_budgets(capture_heads(model, X, layers=[0, 1]), 0.3, rng=0)[1:]
+    expected = spent(model, table.set_index(["layer", "index"]).weighted)
+    assert spent(nn.Sequential(model), table).equal(expected)
 
 
 def test_a_layer_that_regroups_its_heads_is_refused():

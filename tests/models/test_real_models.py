@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
-from attnlib import Head, capture_heads
-from tools.data.sources import DATA, MODELS
+from attnlib import Head, capture_heads, compare_budgets, limit_keys
+from tools.data.sources import DATA, MODELS, read
 from tools.notebooks.files import BOOK
 
 SMOL = MODELS["smollm2"][0]
@@ -42,6 +42,23 @@ def test_a_bfloat16_model_is_captured_and_stays_in_bfloat16():
     assert (model.dtype, model.config._attn_implementation) == (torch.bfloat16, "sdpa")
     assert [(head.layer, head.index) for head in heads] == list(np.ndindex(30, 9))
     assert all(head.causal and head.mask is None for head in heads)
+
+
+@torch.no_grad()
+def test_all_defaults_lead_from_a_name_to_a_loss():
+    model = AutoModelForCausalLM.from_pretrained(SMOL, dtype=torch.float32)
+    tokenizer = AutoTokenizer.from_pretrained(SMOL)
+    ids = tokenizer.encode(read("ruth")[:400], return_tensors="pt")
+    table, full = (
+        compare_budgets(capture_heads(model, ids), rng=0),
+        model(ids, labels=ids),
+    )
+    with limit_keys(model, table, rng=0):
+        limited = model(ids, labels=ids).loss
+    with limit_keys(model, 2, rng=0):
+        starved = model(ids, labels=ids).loss
+    assert table.weighted.mean() < ids.shape[1] / 4
+    assert 0 < abs(limited - full.loss) < 0.15 < starved - full.loss
 
 
 def run_snippet(chapter, folder, monkeypatch, which=0):

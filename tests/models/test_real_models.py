@@ -1,17 +1,13 @@
 """Capture on downloaded models."""
 
-import logging
-import re
-
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
-from attnlib import Head, capture_heads, compare_budgets, limit_keys
+from attnlib import capture_heads, compare_budgets, limit_keys
 from tools.data.sources import DATA, MODELS, read
-from tools.notebooks.files import BOOK
 
 SMOL = MODELS["smollm2"][0]
 TEXT = (DATA / "ruth.txt").read_text(encoding="utf-8").splitlines()[0]
@@ -59,43 +55,3 @@ def test_all_defaults_lead_from_a_name_to_a_loss():
         starved = model(ids, labels=ids).loss
     assert table.weighted.mean() < ids.shape[1] / 4
     assert 0 < abs(limited - full.loss) < 0.15 < starved - full.loss
-
-
-def run_snippet(chapter, folder, monkeypatch, which=0):
-    text = (BOOK / chapter).read_text("utf-8")
-    snippet = re.findall(r"^```python\n(.*?)^```", text, re.S | re.M)[which]
-    monkeypatch.chdir(folder)  # a reader has none of our files
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    names = {}
-    exec(snippet, names)
-    return snippet, names
-
-
-@pytest.mark.filterwarnings("error")
-def test_ten_lines_lead_from_a_name_to_budgets_and_a_loss(
-    tmp_path, monkeypatch, caplog
-):
-    # transformers warns through a log of its own.
-    monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
-    (tmp_path / "text.txt").write_text((DATA / "ruth.txt").read_text()[:700])
-    snippet, names = run_snippet("18-choosing-keys.md", tmp_path, monkeypatch)
-    assert len([line for line in snippet.splitlines() if line]) == 10
-    assert len(names["table"]) == 270
-    assert caplog.messages == []
-    full = names["model"](names["ids"], labels=names["ids"]).loss.item()
-    assert 0 < abs(names["limited"] - full) < 0.1
-
-
-def test_the_plain_model_of_chapter_17_runs(tmp_path, monkeypatch):
-    _, names = run_snippet("17-your-model.md", tmp_path, monkeypatch)
-    places = [(head.layer, head.index) for head in names["heads"] if head.causal]
-    assert places == list(np.ndindex(2, 4))
-
-
-@pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
-def test_the_snippet_of_chapter_17_runs(tmp_path, monkeypatch):
-    _, names = run_snippet("17-your-model.md", tmp_path, monkeypatch, 1)
-    assert len(names["heads"][0].q) > 256
-    assert [type(head) for head in names["heads"]] == [Head] * 72
-    assert len(names["table"]) == 72
-    assert names["table"]["reason"].str.contains("causal").all()

@@ -32,7 +32,6 @@ def test_the_table_is_what_survey_says_of_the_shipped_heads(model, state):
     ("file", "compute", "rows"),
     [
         ("rotations", data_rows.rotation, "state == 'trained'"),
-        ("uniform", data_rows.uniform, "state == 'trained'"),
         ("budgets", data_rows.budgets, "text == 'ruth'"),
     ],
 )

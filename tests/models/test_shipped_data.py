@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_allclose
 
 from attnlib import load_heads, survey
@@ -59,11 +60,13 @@ def test_the_sentence_matches_the_model_and_its_heads_are_as_described():
     assert [(head.layer, head.index) for head in best] == make_data.SENTENCE_HEADS
 
 
-def test_the_shortest_rows_of_lengths_and_copies_match_a_fresh_capture():
+def test_the_shortest_rows_of_lengths_and_surrogates_match_a_fresh_capture():
     n_tokens = make_data.LENGTHS[0]
     heads = make_data.long_heads("opticks", n_tokens)
-    copies = pd.read_csv(DATA / "copies.csv").query("text == 'opticks'").head(3)
-    assert_rows_match(pd.DataFrame(map(positions.head_copies, heads[:3])), copies)
+    surrogates = pd.read_csv(DATA / "surrogates.csv").query("text == 'opticks'").head(3)
+    assert_rows_match(
+        pd.DataFrame(map(positions.head_surrogates, heads[:3])), surrogates
+    )
     fresh = pd.DataFrame(data_rows.at_length(h, n_tokens, "values") for h in heads)
     table = pd.read_csv(DATA / "lengths.csv")
     stored = table.query("text == 'opticks' & n_tokens == @n_tokens")
@@ -79,6 +82,13 @@ def test_a_fresh_gpt2_has_the_stored_cosines():
     fresh = pd.DataFrame(depth.fresh_model("gpt2", 0.02, seed=0))
     stored = pd.read_csv(DATA / "cosines.csv").query("model == 'gpt2' & seed == 0")
     assert_allclose(fresh.cosine, stored.cosine, atol=TOLERANCE)
+
+
+def test_a_fresh_encoder_has_the_stored_cosines():
+    torch.manual_seed(0)
+    fresh = [depth.mean_cosine(x) for x in depth.fresh_encoder(copied=True)]
+    stored = pd.read_csv(DATA / "blocks.csv").query("model == 'copied layers'")
+    assert_allclose(fresh, stored.query("seed == 0").cosine, atol=TOLERANCE)
 
 
 def test_tokens_match_the_tokenizers():

@@ -31,30 +31,6 @@ def rotation(head: Head) -> dict[str, Any]:
     }
 
 
-def uniform(head: Head) -> dict[str, Any]:
-    """Return how the formula for blind sampling fares at its own budget."""
-    options = {"method": "uniform", "queries": ALL, "draws": 1}
-    blind, sink = (
-        attnlib.token_budget(head, 0.1, keep=keep, rng=seed(head), **options)
-        for keep in ([], [0])
-    )
-    n, weights = blind.formula_keys, head.weights()
-    seen = np.arange(len(weights)) + 1 if head.causal else len(weights)
-    variances = (seen * np.sum(weights**2, axis=1))[np.full(len(weights), seen > n)]
-    effective = n / variances.mean() if variances.size else np.inf
-    return {
-        "budget": n,
-        "predicted_error": blind.predict(n),
-        "simulated_error": blind.simulate(n, rng=seed(head)),
-        "effective_keys": effective,
-        "valid": effective > 30,
-        "predicted_error_64": blind.predict(64),
-        "simulated_error_64": blind.simulate(64, rng=seed(head)),
-        "keep0_predicted_error_64": sink.predict(64),
-        "keep0_simulated_error_64": sink.simulate(64, rng=seed(head)),
-    }
-
-
 def n_keys(head: Head, **options: Any) -> dict[str, Any]:
     """Return the budget of each method for an error of 5%."""
     table = attnlib.compare_budgets(head, 0.05, rng=search_seed(seed(head)), **options)
@@ -90,6 +66,7 @@ def spectrum(head: Head, state: str, k: int = 10) -> dict[str, Any]:
     return columns | {
         "surrogate": _surrogate(head, slice(None), k, rng),
         "surrogate_ends": _surrogate(head, slice(1, -1), k, rng),
+        "surrogate_joint": _joint_surrogate(head, k, rng),
     }
 
 
@@ -112,3 +89,10 @@ def _surrogate(head: Head, tokens: slice, k: int, rng: np.random.Generator) -> A
         queries[tokens], keys[tokens] = draw_q(), draw_k()
         values.append(attnlib.singular_values(weights_with(head, queries, keys), k))
     return np.median(values, axis=0)
+
+
+def _joint_surrogate(head: Head, k: int, rng: np.random.Generator) -> Any:
+    """Return the same when one rotation serves the queries and the keys."""
+    draw = rotations(np.hstack([head.q, head.k]), rng)
+    weights = (weights_with(head, *np.hsplit(draw(), 2)) for _ in range(3))
+    return np.median([attnlib.singular_values(A, k) for A in weights], axis=0)

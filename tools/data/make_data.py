@@ -4,13 +4,11 @@ import argparse
 import json
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import permutations, product
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
-from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 import attnlib
 from attnlib import Head
@@ -71,11 +69,6 @@ def rotations() -> Rows:
         yield labels | data_rows.rotation(head)
 
 
-def uniform() -> Rows:
-    for labels, head in surveyed_heads():
-        yield labels | data_rows.uniform(head)
-
-
 def spectra() -> Rows:
     for labels, head in surveyed_heads():
         columns = data_rows.spectrum(head, labels["state"])
@@ -130,25 +123,6 @@ def losses() -> Rows:
         yield from text_losses(text)
 
 
-@torch.no_grad()
-def allocations() -> Rows:
-    """Find budgets on one text, and spend them on the other in three ways."""
-    gpt2 = pretrained(AutoModelForCausalLM, "gpt2")
-    for source, text in permutations(TEXTS):
-        heads = attnlib.capture_heads(gpt2, **encode("gpt2", source))
-        options = {"queries": data_rows.ALL, "rng": data_rows.search_seed(0)}
-        table = attnlib.compare_budgets(heads, 0.05, **options)
-        tokens = encode("gpt2", text)["input_ids"]
-        full = gpt2(tokens).logits[0, :-1].log_softmax(-1)
-        sizes = np.ceil(table.weighted.agg(["median", "mean"])).astype(int).to_dict()
-        for (rule, n_keys), rng in product((sizes | {"each": table}).items(), range(4)):
-            with attnlib.limit_keys(gpt2, n_keys, rng=rng):
-                guess = gpt2(tokens).logits[0, :-1].log_softmax(-1)
-            kl = next_token_scores(full, guess, tokens[0, 1:])["kl"].mean().item()
-            mean_keys = sizes.get(rule, table.weighted.mean())
-            yield {"text": text, "rule": rule, "n_keys": mean_keys, "kl": kl}
-
-
 def sentence() -> tuple[list[str], list[Head]]:
     """Return the words of the opening chapter, and distilgpt2's heads on them."""
     tokenizer = pretrained(AutoTokenizer, "distilgpt2")
@@ -189,9 +163,9 @@ def save_table(table: Callable[[], Rows]) -> None:
     rows.to_csv(path, index=False, float_format="%.5g", lineterminator="\n")
 
 
-TABLES = [survey, rotations, uniform, spectra, budgets, lengths, losses, allocations]
-TABLES += [depth.cosines, depth.training, positions.copies, cache_reads.reads]
-TABLES += [carry.carry]
+TABLES = [survey, rotations, spectra, budgets, lengths, losses, carry.carry]
+TABLES += [depth.cosines, depth.blocks, depth.training]
+TABLES += [positions.surrogates, cache_reads.reads]
 PARTS = {
     "sentence": save_sentence,
     "heads": save_heads,

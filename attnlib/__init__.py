@@ -29,7 +29,7 @@ from attnlib.tokens.gaussian_head import GaussianHead
 from attnlib.tokens.one_dimension import attend_1d
 from attnlib.tokens.rates import guaranteed_exponent, sharp_exponent
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "BulkLaw",

@@ -8,8 +8,8 @@ SEEDS ?= 101 102 103 104 105
 # Kernels are started as "python", which must be the one in .venv.
 export PATH := $(BIN):$(PATH)
 # Tests run side by side, on one thread each.
-PYTEST_PARALLEL := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 "$(BIN)/pytest" -q \
-	--numprocesses logical --maxprocesses 8
+ONE_THREAD := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
+PYTEST_PARALLEL := $(ONE_THREAD) "$(BIN)/pytest" -q --numprocesses logical --maxprocesses 8
 
 .DEFAULT_GOAL := help
 .PHONY: help book test lint test-unit test-notebooks test-site test-models test-install
@@ -84,16 +84,16 @@ data: .venv/.models ## Regenerate book/data from the real models, or only PARTS
 	"$(BIN)/python" -m tools.data.make_data $(PARTS)
 
 mutants: $(READY) ## Plant errors in attnlib; a check in a chapter must catch each
-	"$(BIN)/python" -m tools.checks.mutants $(MUTANT)
+	$(ONE_THREAD) "$(BIN)/python" -m tools.checks.mutants $(MUTANT)
 
 reseed: $(READY) ## Run every chapter with five other seeds
-	"$(BIN)/python" -m tools.checks.reseed "$(SEEDS)" $(NOTEBOOKS)
+	$(ONE_THREAD) SEEDS="$(SEEDS)" "$(BIN)/python" -m tools.checks.variants reseed $(NOTEBOOKS)
 
 rerun: $(READY) ## Run every chapter, then each cell again; it must print the same
-	"$(BIN)/python" -m tools.checks.rerun $(NOTEBOOKS)
+	$(ONE_THREAD) "$(BIN)/python" -m tools.checks.variants rerun $(NOTEBOOKS)
 
 vary: $(READY) ## Run every chapter with the values in its "# try" comments
-	"$(BIN)/python" -m tools.checks.vary $(NOTEBOOKS)
+	$(ONE_THREAD) "$(BIN)/python" -m tools.checks.variants vary $(NOTEBOOKS)
 
 quotes: $(READY) ## Compare the numbers that the prose quotes with the stored outputs
 	"$(BIN)/python" -m tools.checks.quotes

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tools.checks import mutants, run_checks
+from tools.checks import mutants, script
 from tools.notebooks import files
 
 
@@ -13,9 +13,9 @@ def run_with(number, assignment, claim):
     path, names = mutants.chapter(number), assignment.partition(" = ")[0]
     line = re.compile(rf"^{names} = .*", re.MULTILINE)
     code = [line.sub(assignment, source) for source in files.code(path)]
-    needed = mutants.with_their_needs(code, mutants.checking(code, claim))
+    needed = mutants.only_checks(code, claim)
     assert assignment in "".join(needed)
-    return run_checks.run(path, code=needed)
+    return script.run(needed)
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,13 @@ import re
 import shutil
 import sys
 import tempfile
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from tools.checks.mutations import MUTATIONS, PAGE, Mutation
-from tools.checks.run_checks import Outcome, run
+from tools.checks.script import Outcome, run
+from tools.checks.variants import report
 from tools.notebooks import files, names
-from tools.notebooks.execute import WORKERS
 
 
 def plant(mutation: Mutation, folder: Path) -> list[str]:
@@ -39,24 +38,16 @@ def chapter(key: int | str) -> Path:
     return path
 
 
-def checking(code: list[str], claim: str) -> set[int]:
-    """Return the indices of the cells with a check whose words begin with `claim`."""
+def only_checks(code: list[str], claim: str) -> list[str]:
+    """Keep the cells with a check whose words begin so, and those that they need."""
     call = re.compile(rf'\bcheck\w*\(\s*f?"{re.escape(claim)}')
-    found = {index for index, source in enumerate(code) if call.search(source)}
+    checking = "\n".join(filter(call.search, code))
     # An answer's check runs only when its solution calls it.
-    defined = re.findall(r"^def (check\w+)", "\n".join(code[i] for i in found), re.M)
-    calls = tuple(f"{name}(" for name in defined)
-    return found | {
-        i for i, source in enumerate(code) if any(c in source for c in calls)
-    }
-
-
-def with_their_needs(code: list[str], wanted: set[int]) -> list[str]:
-    """Blank every cell but those that are wanted, and those whose names they read."""
+    answers = set(re.findall(r"^def (check\w+)", checking, re.MULTILINE))
     kept, needed = [""] * len(code), set[str]()
     for index in reversed(range(len(code))):
         use = names.analyse(code[index])
-        if index in wanted or use.bound & needed:
+        if call.search(code[index]) or use.needed & answers or use.bound & needed:
             kept[index] = code[index]
             needed = (needed | use.deferred) - use.bound | use.needed
     return kept
@@ -64,38 +55,24 @@ def with_their_needs(code: list[str], wanted: set[int]) -> list[str]:
 
 def _try(mutation: Mutation) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
-        code = plant(mutation, Path(folder))
-        code = with_their_needs(code, checking(code, mutation.claim))
-        return run(chapter(mutation.chapter), library=Path(folder), code=code)
-
-
-def _control(number: int | str, cells: set[int]) -> Outcome:
-    path = chapter(number)
-    return run(path, code=with_their_needs(files.code(path), cells))
+        code = only_checks(plant(mutation, Path(folder)), mutation.claim)
+        return run(code, library=Path(folder))
 
 
 def main(words: str) -> int:
-    chosen = [m for m in MUTATIONS if words in f"{m.error}, chapter {m.chapter}."]
+    named = {f"{m.error}, chapter {m.chapter}.": m for m in MUTATIONS}
+    chosen = {name: mutation for name, mutation in named.items() if words in name}
     if not chosen:
         sys.exit(f"no mutant has {words!r} in its name")
-    survivors, catchers = 0, defaultdict[int | str, set[int]](set)
-    with ThreadPoolExecutor(WORKERS) as pool:
-        for mutation, outcome in zip(chosen, pool.map(_try, chosen), strict=True):
-            caught = outcome.verdict == "check failed"
-            verdict = "caught" if caught else f"SURVIVED, {outcome.verdict}"
-            print(f"{mutation.error}: {verdict} in chapter {mutation.chapter}")
-            print(f"    {outcome.message}", flush=True)
-            survivors += not caught
-            if caught:
-                cell = int(re.findall(r"^cell \[(\d+)\]", outcome.message)[0])
-                catchers[mutation.chapter].add(cell - 1)
-        # A cell that fails by itself would seem to catch everything.
-        controls = pool.map(_control, catchers, catchers.values())
-        for number, (verdict, message) in zip(catchers, controls, strict=True):
-            if verdict != "passed":
-                sys.exit(f"chapter {number} fails with no error planted: {message}")
-    print(f"{len(chosen) - survivors} caught, {survivors} survived")
-    return int(survivors > 0)
+    # A check that fails by itself would seem to catch everything.
+    controls = {
+        f"no error, chapter {key}, {claim or 'all checks'}": partial(
+            run, only_checks(files.code(chapter(key)), claim)
+        )
+        for key, claim in dict.fromkeys((m.chapter, m.claim) for m in chosen.values())
+    }
+    trials = {name: partial(_try, mutation) for name, mutation in chosen.items()}
+    return report(controls) | report(trials, wanted="check failed")
 
 
 if __name__ == "__main__":

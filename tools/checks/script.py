@@ -1,44 +1,56 @@
-"""Run the cells that `run_checks` sends. It imports no Jupyter, to start quickly."""
+"""Run a chapter's code as a plain script, to see how its checks end.
+
+Each run imports this module afresh, so it imports neither Jupyter nor attnlib.
+"""
 
 import contextlib
 import io
-import json
+import multiprocessing
+import os
 import sys
-from typing import Any
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-import attnlib
-
-CHECK_FAILED = 3
-
-
-def _run_cell(where: str, source: str, namespace: dict[str, Any]) -> str:
-    """Return what a cell prints, or exit with one line on what it raised."""
-    try:
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(compile(source, where, "exec"), namespace)
-    except attnlib.ClaimError as error:
-        print(f"{where}: {' '.join(str(error).split())}", file=sys.stderr)
-        sys.exit(CHECK_FAILED)
-    except Exception as error:
-        sys.exit(f"{where}: {type(error).__name__}: {' '.join(str(error).split())}")
-    return printed.getvalue()
+_ROOT = Path(__file__).resolve().parents[2]
 
 
-def _main(cells: dict[str, str], again: bool) -> None:
+class Outcome(NamedTuple):
+    verdict: Literal["passed", "check failed", "crashed"]
+    message: str
+
+
+def run(code: list[str], *, library: Path = _ROOT, again: bool = False) -> Outcome:
+    """Run cells in a new process, with the attnlib in the folder `library`.
+
+    With `again` every cell then runs a second time, the last one first.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_run_here, code, library, again).result()
+
+
+def _run_here(code: list[str], library: Path, again: bool) -> Outcome:
+    os.chdir(_ROOT / "book")
+    os.environ["MPLBACKEND"] = "agg"
+    warnings.filterwarnings("ignore", "FigureCanvasAgg is non-interactive")
+    sys.path.insert(0, str(library))
+    from attnlib import ClaimError
+
     namespace: dict[str, Any] = {"display": lambda *objects: None}
-    history = []
-    for where, source in cells.items():
-        state = namespace["rng"].bit_generator.state if "rng" in namespace else None
-        printed = _run_cell(where, source, namespace)
-        print(printed, end="")
-        history.append((where, source, state, printed))
-    # Given the same random numbers, a cell must print what it printed before.
-    for where, source, state, printed in reversed(history if again else []):
-        if state:
-            namespace["rng"].bit_generator.state = state
-        if (now := _run_cell(f"{where}, run again", source, namespace)) != printed:
-            sys.exit(f"{where} printed {printed!r}, and run again {now!r}")
-
-
-if __name__ == "__main__":
-    _main(**json.load(sys.stdin))
+    cells, states, printed = list(enumerate(code, start=1)), {}, {}
+    for number, source in cells + cells[::-1] * again:
+        where = f"cell [{number}]" + ", run again" * (number in printed)
+        # Given the same random numbers, a cell must print what it printed before.
+        if "rng" in namespace:
+            bits = namespace["rng"].bit_generator
+            bits.state = states.setdefault(number, bits.state)
+        try:
+            with contextlib.redirect_stdout(io.StringIO()) as output:
+                exec(source, namespace)
+        except Exception as error:
+            verdict = "check failed" if isinstance(error, ClaimError) else "crashed"
+            return Outcome(verdict, f"{where}: {type(error).__name__}: {error}")
+        if (now := output.getvalue()) != printed.setdefault(number, now):
+            return Outcome("crashed", f"{where}: {now!r} was {printed[number]!r}")
+    return Outcome("passed", f"{''.join(printed.values()).count('✓')} checks")

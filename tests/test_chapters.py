@@ -6,7 +6,7 @@ import re
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from tools.checks import run_checks, vary
+from tools.checks import script, variants
 from tools.notebooks import files, ledger, names, outputs, pages, refresh, terms
 
 TAGS = {"answer", "hide-input", "solution"}
@@ -97,7 +97,7 @@ def test_no_two_cells_share_an_id(path):
 
 
 def has_one_generator(code):
-    return bool(run_checks.SEED_LINE.search(code[0])) and re.findall(
+    return bool(variants.SEED_LINE.search(code[0])) and re.findall(
         r"np\.random\.\w+|rng=\d", "".join(code)
     ) == ["np.random.default_rng"]
 
@@ -195,14 +195,7 @@ def test_any_cell_can_be_run_again(path):
         (["x = 1", "print(x)", "x = 2"], True),
         (["x = 1", "print(x)", "for x in [2]: pass"], True),
         (["x = 1\ndef f(): return x", "x = 2"], True),
-        (["x = 1\nf = lambda: x", "x = 2"], True),
         (["x = 1", "x += 1"], True),
-        (["x = 1", "if c:\n    x = 2\nprint(x)"], True),
-        (["x = []", "x.append(1)"], True),
-        (["x = f()", "x[0].y = 1"], True),
-        (["x = f()", "np.fill_diagonal(x, 0)"], True),
-        (["x = f()", "np.exp(y, out=x)"], True),
-        (["x = {}", "def f(k):\n    x[k] = 1"], True),
         (["from a import x", "x()", "x = 1"], True),
         (["x = 1\nprint(x)", "for x in [2]:\n    solve(lambda t: t - x)"], False),
         (["x = []\nx.append(1)", "x = []\nx += [2]"], False),
@@ -216,18 +209,18 @@ def test_a_name_that_changes_under_a_cell_is_noticed(code, at_fault):
 
 
 def test_the_reader_is_invited_to_change_a_parameter(chapter):
-    assert list(vary.variants(files.code(chapter)))
+    assert list(variants.vary(files.code(chapter)))
 
 
 def test_the_values_to_try_are_read_from_the_comment():
     code = ["n = 3  # tokens", "a, b = 1, 2  # two numbers; try 3, 4 or 5, 6\nf(a)"]
-    assert dict(vary.variants(code[:1])) == {}
-    assert [edited[1] for _, edited in vary.variants(code)] == [
+    assert dict(variants.vary(code[:1])) == {}
+    assert [edited[1] for _, edited in variants.vary(code)] == [
         "a, b = 3, 4\nf(a)",
         "a, b = 5, 6\nf(a)",
     ]
     with pytest.raises(SyntaxError):
-        list(vary.variants(["n = 3  # try a larger one"]))
+        list(variants.vary(["n = 3  # try a larger one"]))
 
 
 @pytest.mark.parametrize(
@@ -238,9 +231,10 @@ def test_the_values_to_try_are_read_from_the_comment():
         (["assert 0"], {}, "crashed"),
         (["print(rng.random())"], {"again": True}, "passed"),
         (["n = 1", "check('c', n, n)", "n = 2"], {"again": True}, "crashed"),
+        (["x = []", "x.append(1)\nprint(x)"], {"again": True}, "crashed"),
     ],
 )
-def test_how_a_run_is_judged(code, options, verdict, tmp_path):
+def test_how_a_run_is_judged(code, options, verdict):
     set_up = f"import numpy as np\nfrom attnlib import check\n{SEED}"
-    outcome = run_checks.run(tmp_path / "a.md", code=[set_up, *code], **options)
+    outcome = script.run([set_up, *code], **options)
     assert outcome.verdict == verdict

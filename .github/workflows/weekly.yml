@@ -21,9 +21,11 @@ jobs:
             command: make mutants
           - name: other seeds
             command: make reseed
+          - name: each cell twice, and the suggested values
+            command: make --keep-going rerun vary
           - name: headline figures, from the models
             command: |
-              make data PARTS="spectra budgets lengths allocations cosines lags copies reads"
+              make data PARTS="spectra budgets lengths carry cosines blocks lags surrogates reads"
               make reseed SEEDS=1 NOTEBOOKS="$(echo book/1[6-9]-*.md book/20-*.md)"
           - name: newest transformers
             command: |

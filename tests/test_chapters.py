@@ -91,6 +91,13 @@ def test_the_text_holds_nothing_generated(path):
     assert re.findall(generated, path.read_text("utf-8")) == []
 
 
+@pytest.mark.parametrize("page", pages.paths(), ids=lambda path: path.stem)
+def test_boxes_are_written_as_the_notebooks_can_number_them(page):
+    text = page.read_text("utf-8")
+    fenced = r"```\{(?!code-cell|eval-rst|bibliography).*|^ +:::\{.*|:nonumber:"
+    assert re.findall(fenced, text, re.MULTILINE) == [], "use ::: at the margin"
+
+
 def test_no_two_cells_share_an_id(path):
     ids = [cell.id for cell in files.read(path).cells]
     assert len(ids) == len(set(ids))

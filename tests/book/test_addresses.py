@@ -21,7 +21,7 @@ def test_released_pages_are_still_there(version):
 def test_numbers_are_those_that_the_notebooks_show():
     book = {path: files.read(path) for path in pages.paths()}
     site = {file: article(file.stem) for file in book}
-    for (role, label), (text, file, _) in targets.collect(book).items():
+    for (role, label), (text, file, _) in targets.number(book).items():
         if role == "eq":
             shown = site[file].find(id=f"equation-{label}").select_one(".eqno")
         elif role in ("prf:ref", "numref") and label and re.search(r"\d$", text):

@@ -225,6 +225,8 @@ def test_a_solution_is_linted_and_formatted(book, capsys):
     assert "unknown" in capsys.readouterr().out
 
 
-def test_a_directive_in_backticks_is_prose():
-    text = "```{note}\na\n```\nb\n```\nc\n```\n````{note}\n```py\nd\n```\ne\n````\nf"
-    assert [c for c in markup.outside_code(str.upper, text) if c in "abcdef"] == [*"cd"]
+def test_code_is_told_from_prose():
+    text = "a\n```\nb\n```\nc\n````md\n```py\nd\n```\ne\n````\n:::{note}\nf\n:::"
+    kept = [c for c in markup.outside_code(str.upper, text) if c in "abcef"]
+    assert kept == [*"be"]
+    assert markup.without_code(text).split() == ["a", "c", ":::{note}", "f", ":::"]

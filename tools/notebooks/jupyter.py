@@ -1,17 +1,14 @@
-r"""Turn the text of the pages into notebooks that read well in JupyterLab and forges.
+"""Turn the text of the pages into notebooks that read well in JupyterLab and forges.
 
-These do not resolve MyST's references, and would number things their own way:
+These do not resolve MyST's references, so each becomes a plain link:
 
     {eq}`eq-a`          [(2.1)](02-name.ipynb#cell-id=a-label)
-    $$ x $$ (eq-a)      $$\begin{equation*} x \tag{2.1}\end{equation*}$$
-    :::{exercise}       the same, with the option :enumerator: 2.1
     [text](api.md)      [text](jupyter/api.ipynb)
 """
 
 import itertools
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import nbformat
@@ -25,21 +22,24 @@ _RUN_ALL = (
     "The explorers then come alive, and any cell can be edited and run again. "
     "It needs the package `attnlib`: see [Run the book](run-the-book.md).*"
 )
-_SOLUTION = re.compile(r"^(:::+)\{solution\} (\S+)", re.MULTILINE)
+_ROLE = re.compile(r"\{([a-z:]+)\}`([^`]+)`")
+_PYTHON_ROLES = ("py:obj", "func", "class", "meth", "exc", "data", "attr")
 
 
-def notebooks(book: pages.Book) -> tuple[dict[Path, NotebookNode], list[str]]:
+def notebooks(book: pages.Book) -> tuple[pages.Book, list[str]]:
     """Return the notebook of each page, and the references that lead nowhere."""
-    known, following = targets.collect(book), dict(itertools.pairwise(pages.paths()))
-    made, unresolved = {}, []
-    for path, page in (book | stand_ins.make(book)).items():
-        if files.code_cells(page):
-            _add_signposts(page, following.get(path))
-        writer = _Writer(path, known)
-        cells = list(writer.cells(page.cells))
-        made[path] = nbformat.v4.new_notebook(cells=cells, metadata=files.METADATA)
-        unresolved += [f"{path.name}: {each} leads nowhere" for each in writer.lost]
-    return made, unresolved
+    book, following = book | stand_ins.make(book), dict(itertools.pairwise(book))
+    for path in filter(files.has_code, book):
+        _add_signposts(book[path], following.get(path))
+    known, unresolved = targets.number(book), []
+    for path, page in book.items():
+        linker = _Linker(path, known)
+        for cell in files.text_cells(page):
+            cell.source = markup.outside_code(linker.link, cell.source)
+        unresolved += [f"{path.name}: {each} leads nowhere" for each in linker.lost]
+        _fold(page)
+        page.metadata = nbformat.from_dict(files.METADATA)
+    return book, unresolved
 
 
 def _add_signposts(page: NotebookNode, following: Path | None) -> None:
@@ -53,6 +53,15 @@ def _add_signposts(page: NotebookNode, following: Path | None) -> None:
     if following:
         link = f"**Next:** [{pages.title(following)}]({following.name})"
         page.cells.append(new_markdown_cell(link, id="next-page"))
+
+
+def _fold(page: NotebookNode) -> None:
+    for above, cell in itertools.pairwise(page.cells):
+        if "solution" in files.tags(cell):
+            _add_to_fold(above, cell)
+        elif files.is_folded(cell):
+            cell.metadata.jupyter = {"source_hidden": True}
+    page.cells = [cell for cell in page.cells if "solution" not in files.tags(cell)]
 
 
 def _add_to_fold(fold: NotebookNode, solution: NotebookNode) -> None:
@@ -72,60 +81,16 @@ def _add_to_fold(fold: NotebookNode, solution: NotebookNode) -> None:
     fold.id = solution.id  # where the ledger's links lead
 
 
-class _Writer:
-    """Rewrites one page from its top down, and notes the references that are lost."""
+class _Linker:
+    """Resolves the references of one page, and notes those that are lost."""
 
     def __init__(self, path: Path, known: targets.Targets) -> None:
         self.lost: list[str] = []
         self._folder, self._known = files.notebook_of(path).parent, known
-        self._count = targets.Count(path.stem)
 
-    def cells(self, cells: list[NotebookNode]) -> Iterator[NotebookNode]:
-        for above, cell in itertools.pairwise([None, *cells]):
-            if "solution" in files.tags(cell):
-                _add_to_fold(above, cell)
-                continue
-            yield cell
-            caption = files.figure(cell).get("caption")
-            if caption:
-                caption = f"**Fig. {self._count('figure')}** {caption}"
-            if cell.cell_type == "markdown":
-                if diagram := markup.DIAGRAM.match(cell.source):
-                    image = f"![{diagram['alt']}]({diagram['file']})\n\n{caption}"
-                    cell.source = image + cell.source[diagram.end() :]
-                cell.source = markup.outside_code(self._prose, cell.source)
-                continue
-            if files.is_folded(cell):
-                cell.metadata.jupyter = nbformat.from_dict({"source_hidden": True})
-            if caption:
-                yield new_markdown_cell(self._prose(caption), id=f"{cell.id}-caption")
-
-    def _prose(self, text: str) -> str:
-        text = markup.NUMBERED.sub(self._directive, text)
-        text = markup.EQUATION.sub(self._equation, text)
-        text = _SOLUTION.sub(self._solution, text)
+    def link(self, text: str) -> str:
         text = re.sub(r"\]\(([\w-]+\.md)\)", self._page_link, text)
-        return markup.ROLE.sub(self._role, text)
-
-    def _directive(self, match: re.Match[str]) -> str:
-        if ":nonumber:" in match["options"]:
-            return match[0]
-        opening = match[0]
-        label = re.search(r":label: (\S+)", match["options"])
-        if label and match["kind"] != "exercise":
-            opening = opening.replace("\n", f" · `{label[1]}`\n", 1)
-        return f"{opening}{match['indent']}:enumerator: {self._count(match['kind'])}\n"
-
-    def _equation(self, match: re.Match[str]) -> str:
-        # JupyterLab would number every equation that has no star.
-        indent, body, label = match.groups()
-        tag = rf"\tag{{{self._count('equation')}}}" if label else ""
-        return rf"{indent}$$\begin{{equation*}}{body}{tag}\end{{equation*}}$$"
-
-    def _solution(self, match: re.Match[str]) -> str:
-        # The title of a true {solution} is a link, which leads away instead of opening.
-        exercise = self._count.last("exercise")
-        return f"{match[1]}{{admonition}} Solution to Exercise {exercise}"
+        return _ROLE.sub(self._role, text)
 
     def _page_link(self, match: re.Match[str]) -> str:
         if not (files.BOOK / match[1]).exists():
@@ -136,7 +101,7 @@ class _Writer:
     def _role(self, match: re.Match[str]) -> str:
         role, content = match.groups()
         words, label = re.fullmatch(r"(?:(.+?)\s*<)?(.+?)>?", content, re.S).groups()
-        if role in markup.PYTHON_ROLES:
+        if role in _PYTHON_ROLES:
             keys = [("py", api.owner(label.lstrip("~")))]
         else:
             keys = [(role, each.strip()) for each in label.split(",")]
@@ -144,7 +109,7 @@ class _Writer:
             self.lost.append(match[0])
             return match[0]
         found = [self._known[key] for key in keys]
-        if role in markup.PYTHON_ROLES:
+        if role in _PYTHON_ROLES:
             text = f"`{words or label.lstrip('~')}`"
         elif role == "cite":
             text = f"[{', '.join(target.text for target in found)}]"

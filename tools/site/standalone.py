@@ -8,15 +8,16 @@ from pathlib import Path
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from tools.notebooks import files, markup
+from tools.notebooks import files
 from tools.site import repository
 
 _NEIGHBOUR = re.compile(
-    markup.LINK_TEXT + r"\((?P<file>[\w./-]+\.(?:ipynb|md|py))(?:#[^\s)]+)?\)"
+    r"\[(?P<text>(?:[^\[\]]|\[[^\[\]]*\])*)\]"
+    r"\((?P<file>[\w./-]+\.(?:ipynb|md|py))(?:#[^\s)]+)?\)"
 )
 _DIAGRAM = re.compile(r"(?<=\]\()diagrams/[\w-]+\.svg")
 _DIRECTIVE = re.compile(
-    r"^(?P<fence>:{3,}|`{3,})\{(?:prf:)?(?P<name>\w+)\} *(?P<title>.*)\n"
+    r"^(?P<fence>:{3,})\{(?:prf:)?(?P<name>\w+)\} *(?P<title>.*)\n"
     r"(?P<options>(?::\w+:.*\n)*)(?P<body>[\s\S]*?)^(?P=fence)$",
     re.MULTILINE,
 )

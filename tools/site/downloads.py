@@ -102,7 +102,7 @@ def _write_downloads(app: Sphinx, error: Exception | None) -> None:
             copy.write_text(standalone.as_markdown(path, fill), "utf-8")
         else:
             copy.write_text(files.as_text(standalone.for_download(path)), "utf-8")
-            if repository.colab(name):
+            if "Colab" in repository.launchers(name):
                 colab.mkdir(exist_ok=True)
                 text = files.as_text(standalone.for_colab(path))
                 (colab / name).write_text(text, "utf-8")
@@ -111,8 +111,7 @@ def _write_downloads(app: Sphinx, error: Exception | None) -> None:
         Path(f"{copy}.js").write_text(f"saveSource(...{arguments});", "utf-8")
 
 
-def setup(app: Sphinx) -> dict[str, bool]:
+def setup(app: Sphinx) -> None:
     app.connect("config-inited", _link_repository)
     app.connect("html-page-context", _add_launch_buttons, priority=900)
     app.connect("build-finished", _write_downloads)
-    return {"parallel_read_safe": True}

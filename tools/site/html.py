@@ -120,7 +120,6 @@ def _drop_unused_scripts(
     ]
 
 
-def setup(app: Sphinx) -> dict[str, bool]:
+def setup(app: Sphinx) -> None:
     app.connect("html-page-context", _finish_body)
     app.connect("html-page-context", _drop_unused_scripts, priority=900)
-    return {"parallel_read_safe": True}

@@ -23,6 +23,5 @@ def _renumber(app: Sphinx, env: BuildEnvironment) -> list[str]:
     return []
 
 
-def setup(app: Sphinx) -> dict[str, bool]:
+def setup(app: Sphinx) -> None:
     app.connect("env-get-updated", _renumber, priority=900)  # after Sphinx's numbering
-    return {"parallel_read_safe": True}

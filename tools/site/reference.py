@@ -34,10 +34,9 @@ def _name_inherited_methods(app: Sphinx, doctree: nodes.document) -> None:
             _HOMES[method.__qualname__] = method.__module__
 
 
-def setup(app: Sphinx) -> dict[str, bool]:
+def setup(app: Sphinx) -> None:
     app.setup_extension("sphinx.ext.autodoc")
     app.setup_extension("sphinx.ext.viewcode")
     app.connect("autodoc-process-signature", _signature)
     app.connect("doctree-read", _name_inherited_methods, priority=400)
     app.connect("viewcode-follow-imported", lambda app, module, name: _HOMES.get(name))
-    return {"parallel_read_safe": True}

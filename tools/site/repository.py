@@ -4,8 +4,6 @@ import os
 import re
 from urllib.parse import quote
 
-# The workflow pushes the notebooks for Colab, which opens only GitHub, to this branch.
-COLAB_BRANCH = "colab"
 _MENTION = re.compile(r"(?<=copy of )(?:the|this|its) repository")
 
 
@@ -13,28 +11,16 @@ def url() -> str:
     return os.environ.get("BOOK_REPOSITORY_URL", "").rstrip("/").removesuffix(".git")
 
 
-def _on_github() -> str | None:
-    match = re.fullmatch(r"https://github\.com/([^/]+/[^/]+)", url())
-    return match[1] if match else None
-
-
-def colab(file: str) -> str | None:
-    if name := _on_github():
-        host = "https://colab.research.google.com"
-        return f"{host}/github/{name}/blob/{COLAB_BRANCH}/{file}"
-    return None
-
-
-def binder(file: str) -> str:
-    name = _on_github()
-    source = f"gh/{name}" if name else f"git/{quote(url(), safe='')}"
-    return f"https://mybinder.org/v2/{source}/main?urlpath=lab/tree/book/{file}"
-
-
 def launchers(file: str) -> dict[str, str]:
     """Return the services that can run a notebook of book/, each with its address."""
-    offered = {"Binder": binder(file), "Colab": colab(file)} if url() else {}
-    return {service: address for service, address in offered.items() if address}
+    if not url():
+        return {}
+    binder = "https://mybinder.org/v2/{}/main?urlpath=lab/tree/book/{}"
+    if not (github := re.fullmatch(r"https://github\.com/([^/]+/[^/]+)", url())):
+        return {"Binder": binder.format(f"git/{quote(url(), safe='')}", file)}
+    # Colab opens only GitHub, and the workflow pushes its notebooks to this branch.
+    colab = f"https://colab.research.google.com/github/{github[1]}/blob/colab/{file}"
+    return {"Binder": binder.format(f"gh/{github[1]}", file), "Colab": colab}
 
 
 def link_mentions(text: str, page: str) -> str:

@@ -78,7 +78,6 @@ def _add_scripts(
             app.add_js_file(script, loading_method="defer")
 
 
-def setup(app: Sphinx) -> dict[str, bool]:
+def setup(app: Sphinx) -> None:
     app.connect("html-page-context", _add_scripts)
     app.connect("build-finished", _write_passages)
-    return {"parallel_read_safe": True}

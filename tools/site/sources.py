@@ -103,11 +103,10 @@ def _add_anchors(app: Sphinx, doctree: nodes.document) -> None:
         section["ids"] = [f"section-{i}" if i in labels else i for i in section["ids"]]
 
 
-def setup(app: Sphinx) -> dict[str, bool]:
+def setup(app: Sphinx) -> None:
     app.connect("config-inited", _one_file_a_page, priority=400)  # before the contents
     app.connect("builder-inited", _execute)
     app.connect("env-get-outdated", _reread_all)
     app.connect("source-read", _read_text)
     app.connect("doctree-read", _move_code_into_solutions)
     app.connect("doctree-read", _add_anchors, priority=400)  # before the contents
-    return {"parallel_read_safe": True}

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tools.data.carry import carry
+from tools.data.limits import carry
 from tools.data.sources import DATA
 
 

@@ -10,7 +10,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from attnlib import load_heads, survey
-from tools.data import data_rows, depth, make_data, positions
+from tools.data import data_rows, depth, limits, make_data, positions
 from tools.data.sources import DATA, N_TOKENS
 
 # Another processor rounds float32 differently, and twelve layers add that up.
@@ -74,7 +74,7 @@ def test_the_shortest_rows_of_lengths_and_surrogates_match_a_fresh_capture():
 
 
 def test_the_first_rows_of_losses_match_the_model():
-    fresh = pd.DataFrame(islice(make_data.text_losses("ruth"), 2))
+    fresh = pd.DataFrame(islice(limits.losses(), 2))
     assert_rows_match(fresh, pd.read_csv(DATA / "losses.csv").head(2))
 
 

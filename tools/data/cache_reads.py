@@ -10,17 +10,8 @@ import torch
 from scipy import special
 from transformers import AttentionInterface, AutoModelForCausalLM
 
-from attnlib import capture_heads
 from tools.data import chapters
-from tools.data.sources import (
-    DATA,
-    TEXTS,
-    Rows,
-    encode,
-    next_token_scores,
-    pretrained,
-    smollm2,
-)
+from tools.data.sources import TEXTS, Rows, encode, next_token_scores, pretrained
 
 CACHED, NEW, SINKS, WINDOW, GROUP = 4096, 128, 4, 16, 3
 # A Quest page has two bounds, which take a half or a quarter of the reads.
@@ -144,13 +135,3 @@ def passage(text: str, cases: Iterable[tuple[str, int, float]]) -> Rows:
 def reads() -> Rows:
     for text in TEXTS:
         yield from passage(text, CASES)
-
-
-def save_cache() -> None:
-    """Store the first cache of the middle layer, with the queries of its heads."""
-    inputs = encode("smollm2", "opticks", CACHED + 64)
-    group = capture_heads(smollm2().model, **inputs, layers=[15])[:GROUP]
-    Q = np.array([head.scale * head.q for head in group])
-    K, V = group[0].k[:CACHED], group[0].v[:CACHED]
-    arrays = {"K": K, "V": V, "past": Q[:, :CACHED:8], "new": Q[:, CACHED:]}
-    np.savez(DATA / "cache.npz", **{n: np.float16(a) for n, a in arrays.items()})

@@ -1,26 +1,26 @@
 """Regenerate book/data, or some parts of it; book/stored-data.md describes them."""
 
-import argparse
 import json
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 import attnlib
 from attnlib import Head
-from attnlib.heads.selection import METHODS
-from tools.data import cache_reads, carry, data_rows, depth, positions
+from tools.data import cache_reads, data_rows, depth, limits, positions
+from tools.data.cache_reads import CACHED, GROUP
 from tools.data.sources import (
     DATA,
     TEXTS,
     Rows,
     encode,
     long_heads,
-    next_token_scores,
     pretrained,
     smollm2,
 )
@@ -36,7 +36,6 @@ SENTENCE = "The girl found a key under the mat, and she used the key to open the
 SENTENCE_HEADS = [(2, 3), (2, 11), (3, 2), (0, 0)]
 SURVEYED = ("bert", "distilgpt2")
 LENGTHS = [256, 512, 1024, 2048, 4096, 8192]
-LIMITS = [8, 16, 32, 64, 128]
 
 
 @cache
@@ -93,36 +92,6 @@ def lengths() -> Rows:
                 yield {"text": text, **place(head)} | labels | row
 
 
-@torch.no_grad()
-def text_losses(text: str) -> Rows:
-    """Yield the row of the full model, and then those of the limited ones."""
-    tokens = encode("smollm2", text, 512)["input_ids"]
-
-    def predict() -> Any:
-        return smollm2()(tokens).logits[0, :-1].log_softmax(-1)
-
-    def row(method: str, n_keys: int, guess: Any) -> dict[str, Any]:
-        scores = next_token_scores(full, guess, tokens[0, 1:])
-        means = {name: each.mean().item() for name, each in scores.items()}
-        return {"text": text, "method": method, "n_keys": n_keys} | means
-
-    full = predict()
-    yield row("full", tokens.shape[1], full)
-    for method in METHODS:
-        keep = range(4 if method == "window" else 0)
-        for n_keys in LIMITS:
-            with attnlib.limit_keys(
-                smollm2(), n_keys - len(keep), method=method, keep=keep, rng=0
-            ):
-                guess = predict()
-            yield row(method, n_keys, guess)
-
-
-def losses() -> Rows:
-    for text in TEXTS:
-        yield from text_losses(text)
-
-
 def sentence() -> tuple[list[str], list[Head]]:
     """Return the words of the opening chapter, and distilgpt2's heads on them."""
     tokenizer = pretrained(AutoTokenizer, "distilgpt2")
@@ -157,13 +126,23 @@ def save_sentence() -> None:
     save_json("sentence.json", words)
 
 
+def save_cache() -> None:
+    """Store the first cache of the middle layer, with the queries of its heads."""
+    inputs = encode("smollm2", "opticks", CACHED + 64)
+    group = attnlib.capture_heads(smollm2().model, **inputs, layers=[15])[:GROUP]
+    Q = np.array([head.scale * head.q for head in group])
+    K, V = group[0].k[:CACHED], group[0].v[:CACHED]
+    arrays = {"K": K, "V": V, "past": Q[:, :CACHED:8], "new": Q[:, CACHED:]}
+    np.savez(DATA / "cache.npz", **{n: np.float16(a) for n, a in arrays.items()})
+
+
 def save_table(table: Callable[[], Rows]) -> None:
     path = DATA / f"{table.__name__}.csv"
     rows = pd.DataFrame(table())
     rows.to_csv(path, index=False, float_format="%.5g", lineterminator="\n")
 
 
-TABLES = [survey, rotations, spectra, budgets, lengths, losses, carry.carry]
+TABLES = [survey, rotations, spectra, budgets, lengths, limits.losses, limits.carry]
 TABLES += [depth.cosines, depth.blocks, depth.training]
 TABLES += [positions.surrogates, cache_reads.reads]
 PARTS = {
@@ -171,21 +150,13 @@ PARTS = {
     "heads": save_heads,
     "words": save_words,
     "lags": positions.save_lags,
-    "cache": cache_reads.save_cache,
+    "cache": save_cache,
 } | {table.__name__: partial(save_table, table) for table in TABLES}
 
 
-def main() -> None:
-    known = list(PARTS)
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"some of {known}; all by default")
-    parts = parser.parse_args().parts or known
-    if unknown := set(parts) - set(known):
-        parser.error(f"{sorted(unknown)} are not among {known}")
-    for part in parts:
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"PARTS: {sorted(unknown)} are not among {list(PARTS)}")
+    for part in sys.argv[1:] or PARTS:
         print(part, flush=True)
         PARTS[part]()
-
-
-if __name__ == "__main__":
-    main()

@@ -16,7 +16,7 @@ from tests.book.built import (
     intro_with,
     watched_page,
 )
-from tools.notebooks import ledger, pages
+from tools.notebooks import files, ledger, pages
 from tools.site.browser import settle, wait_for_formulas
 
 CHAPTER = "02-normalizer-identity"
@@ -112,7 +112,7 @@ def test_printing_unfolds_in_dark_ink_and_leaves_the_page_as_it_was(page):
 
 
 def test_each_row_of_the_ledger_links_to_the_cell_that_prints_it():
-    statements, checks = ledger.collect()
+    statements, checks = ledger.collect({p: files.as_stored(p) for p in pages.paths()})
     site = {path.stem: article(path.stem) for path in pages.paths()}
     rows = site["ledger"].select("tbody tr")
     assert len(rows) == len(checks) > 0

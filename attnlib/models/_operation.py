@@ -1,5 +1,6 @@
 """One call of a torch function, in the same form however it was spelt."""
 
+import re
 from collections.abc import Callable
 from string import ascii_letters
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from attnlib.models._run import is_dense, tensors_in
 PRODUCTS = {"matmul", "mm", "bmm", "addmm", "baddbmm", "einsum"}
 _ALIASES = {"iadd": "add", "radd": "add", "isub": "sub", "imul": "mul", "rmul": "mul"}
 _ALIASES |= dict.fromkeys(["truediv", "itruediv", "idiv", "true_divide"], "div")
-_ALIASES |= {"divide": "div", "multiply": "mul", "special_softmax": "softmax"}
+_ALIASES |= {"divide": "div", "multiply": "mul"}
 
 
 class Step(NamedTuple):
@@ -38,6 +39,9 @@ class Product(NamedTuple):
         """Return the axes of the result that only this operand has."""
         return [x for x in self.result if x not in self.labels[1 - side]]
 
+    def sizes(self, side: int) -> dict[Any, int]:
+        return dict(zip(self.labels[side], self.operands[side].shape, strict=True))
+
     def summed(self) -> list[Any]:
         """Return the axes that are summed over, if both operands have them."""
         a, b = (set(labels) - set(self.result) for labels in self.labels)
@@ -52,7 +56,7 @@ class Operation:
         name = getattr(function, "__name__", "")
         if name == "__get__":  # a property, such as x.mT
             name = getattr(function.__self__, "__name__", "")
-        name = name.partition(".")[0].strip("_")
+        name = re.sub(r"^(linalg|special)_|\..*", "", name).strip("_")
         self.name: str = _ALIASES.get(name, name).removesuffix("_as")
         self.operands = list(tensors_in((args, kwargs)))
         # Some arguments lend only their shape or their type.
@@ -84,14 +88,14 @@ class Operation:
         if self.name not in PRODUCTS or dense != [True, True]:
             return None
         equation = self.args[0] if written else "...ij,...jk->...ik"
-        left, arrow, result = equation.replace(" ", "").partition("->")
-        if not arrow:
-            result = "..." + "".join(
-                x for x in sorted(ascii_letters) if left.count(x) == 1
-            )
-        terms = left.split(",")
+        if "->" not in equation:
+            once = (x for x in sorted(ascii_letters) if equation.count(x) == 1)
+            equation += "->..." + "".join(once)
+        *terms, result = re.split(",|->", equation.replace(" ", ""))
         unnamed = [operands[i].ndim - len(terms[i].replace(".", "")) for i in (0, 1)]
         labels = list(map(_labels, terms, unnamed))
+        if any(len(set(x)) < len(x) for x in labels):  # a diagonal
+            return None
         return Product(operands, labels, _labels(result, max(unnamed)))
 
 

@@ -98,25 +98,21 @@ class Budgets:
 
     def _layer(self, call: Call) -> int:
         """Return the number that capture_heads gives, and hold it for later runs."""
-        run = [*call.run.attended, (call.module, call.number)]
-        keys = [(x[0], run[:i].count(x)) for i, x in enumerate(run)]
-        own, whole = (
-            [number for _, number in run],
-            call.run.stack[0].module is self.model,
-        )
-        *earlier, layer = layer_numbers(own)
-        if whole and len(run) == 1:
-            call.run.on_return.append(self.require_all_matched)
-        if keys[-1] in self.layers:
+        run, whole = call.run, call.run.stack[0].module is self.model
+        own = [*run.attended.values(), call.number]
+        *earlier, layer = numbers = layer_numbers(own)
+        if whole and not earlier:
+            run.on_return.append(self.require_all_matched)
+        if call.place in self.layers:
             if whole or (call.module, 1) not in self.layers:
-                return self.layers[keys[-1]]
+                return self.layers[call.place]
         elif (
-            (whole or [*earlier, layer] == own)
+            (whole or numbers == own)
             and layer not in self.layers.values()
-            and earlier == [self.layers[key] for key in keys[:-1]]
+            and earlier == [self.layers[place] for place in run.attended]
         ):
             self._require_same(layer, call)
-            return self.layers.setdefault(keys[-1], layer)
+            return self.layers.setdefault(call.place, layer)
         raise ValueError(
             f"cannot tell which layer of n_keys {call.name} is. Give limit_keys the "
             "module that you captured, and call it as model(...), on such inputs"

@@ -10,6 +10,7 @@ import torch
 from attnlib.heads.masks import MASKED_BELOW
 from attnlib.models._run import Run
 
+TOLERANCE = 1e-4  # on a weight
 _BLOCK_ENTRIES = 2**22  # scores held at a time
 _GAP = 40  # a mask that drops by so much in one step means to hide a key
 
@@ -41,17 +42,25 @@ class Call:
         number = getattr(self.module, "layer_idx", None)
         known = hasattr(self.module, "config") and isinstance(number, int)
         self.number = number if known else None
-
-    def outputs(self, result: Any) -> Any:
-        """Return what `original` gave as (batch, heads, queries, features)."""
-        raise NotImplementedError
+        # A module may attend several times in a run.
+        self.place = self.module, sum(x is self.module for x, _ in run.attended)
 
     def with_weights(self, blocks: Iterable[Any]) -> Any:
         """Return what `original` would give with these weights, in blocks of rows."""
         raise NotImplementedError
 
     def verify(self) -> None:
-        """Refuse if q, k, the scale, the cap and the mask do not give the scores."""
+        """Refuse if q, k, the scale, the cap and the mask do not give the weights."""
+
+    def require(self, what: str, errors: Any, tolerance: float) -> None:
+        """Refuse the call if any of these errors is too large."""
+        if math.isnan(error := errors.max().item()):
+            raise ValueError(f"the model's own attention gives NaN in {self.name}")
+        if error > tolerance:
+            raise ValueError(
+                f"{self.name} disagrees with its heads: its {what} are off by "
+                f"{error:.2g}. It does more than a scale, a cap, a mask and a softmax"
+            )
 
     def scores(self, rows: Any) -> Any:
         """Return the model's scores for these queries, with their gradients."""

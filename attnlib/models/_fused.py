@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterable
-from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,16 +15,12 @@ from attnlib.models._run import Run, same
 _PARAMETERS = ("query", "key", "value", "attn_mask", "dropout_p", "is_causal")
 
 
-def fused_arguments(*args: Any, **kwargs: Any) -> dict[str, Any]:
-    """Return the arguments of scaled_dot_product_attention by name."""
-    return dict(zip(_PARAMETERS, args, strict=False), **kwargs)
-
-
 class FusedCall(Call):
     """A call of scaled_dot_product_attention, with arguments of any shape."""
 
-    def __init__(self, run: Run, given: dict[str, Any]) -> None:
-        super().__init__(run, partial(F.scaled_dot_product_attention, **given))
+    def __init__(self, run: Run, original: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(run, original)
+        given = dict(zip(_PARAMETERS, args, strict=False), **kwargs)
         q, k, v = given["query"], given["key"], given["value"]
         mask = given.get("attn_mask")
         if q.is_nested:
@@ -61,8 +56,11 @@ class FusedCall(Call):
         if mask is not None:
             self.set_mask(mask)
 
-    def outputs(self, result: Any) -> Any:
-        return result.reshape(*self.q.shape[:3], -1)
+    def output_errors(self, result: Any, rows: Any, weights: Any) -> Any:
+        """Return how far the weights of these queries miss the result, relatively."""
+        v = self.for_each_head(self.v.to(weights))
+        errors = weights @ v - result.reshape(*self.q.shape[:3], -1)[:, :, rows]
+        return errors.abs() / (v.abs().max() or 1)
 
     def with_weights(self, blocks: Iterable[Any]) -> Any:
         v = self.for_each_head(self.v)
@@ -97,18 +95,18 @@ class MultiheadCall(FusedCall):
             mask = padding if mask is None else mask + padding
         causal = x.is_causal and padding is None and not x.need_weights
         arguments = q, k, v, None if causal else mask, x.dropout_p * x.training, causal
-        super().__init__(run, fused_arguments(*arguments))
-        self.attend, self.original = self.original, lambda: result
+        super().__init__(run, lambda: result, *arguments)
         own = same(x.query, x.key[-len(x.query) :])
         self.cross = run.is_cross(x.query, x.key, projected=True) and not own
         self.latest = own and len(x.key) == k.shape[2]
 
-    def outputs(self, result: Any) -> Any:
-        outputs = self.attend()
-        error = (self._merged(outputs) - result[0]).nan_to_num(0).abs().max()
-        if error > 0.03 * result[0].nan_to_num(0).abs().max():
-            raise ValueError(f"the heads of {self.name} do not give its output")
-        return outputs
+    def output_errors(self, result: Any, rows: Any, weights: Any) -> Any:
+        if self.given.need_weights:  # then torch rounds the scores of half precision
+            fused = {"need_weights": False, "is_causal": False}
+            result = F.multi_head_attention_forward(**vars(self.given) | fused)
+        actual = result[0][rows]
+        errors = self._merged(weights.to(self.v) @ self.v) - actual
+        return errors.abs() / (actual.abs().max() or 1)
 
     def with_weights(self, blocks: Iterable[Any]) -> Any:
         if not self.given.need_weights:

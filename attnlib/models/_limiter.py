@@ -45,7 +45,8 @@ class Limiter:
                     "sliding cache: pass the whole sequence, as with use_cache=False"
                 )
             kept = kept_keys(call, real, self.budgets.keep)
-        call.verify()
+        with torch.no_grad():
+            call.verify()
         guard_gradients(call, lambda: self.active and self.method in ("top", "window"))
         return call.with_weights(self._weights(call, x, kept, n) for x in call.blocks())
 

@@ -28,8 +28,7 @@ def padding_of(call: Call) -> Any:
     """
     if call.padding is not None or call.mask is None or call.cross:
         return call.padding
-    frames = [x for x in call.run.stack if "attention_mask" in x.parameters]
-    masks = [x.arguments.get("attention_mask") for x in frames]
+    masks = call.run.given("attention_mask")
     for given in reversed(masks):
         if torch.is_tensor(given) and given.shape == (len(call.q), call.k.shape[2]):
             padding = additive(given != 0)[:, None, None]
@@ -68,9 +67,8 @@ class Places:
         used = max(n, 1 + np.flatnonzero(seen_keys(masks)).max(initial=0))
         real[:, used:], old = False, used - n
         keys = call.k[:, 0, :used].detach().clone()
-        place = call.module, sum(x is call.module for x, _ in call.run.attended)
-        earlier, was_real = self.history.get(place, ((), real))
-        self.history[place] = keys, real
+        earlier, was_real = self.history.get(call.place, ((), real))
+        self.history[call.place] = keys, real
         length = _cache_length(call)
         if length > n_keys and not n == n_keys > 1:
             return True, None
@@ -112,11 +110,11 @@ def _sequence_starts(call: Call, i: int, real: Array) -> list[int]:
     mask, n = as_numpy(_row(call.mask, i)), len(real)
     if mask is None or mask.shape[1:] != (n, n) or call.cross or not real.any():
         return []
-    blocks, ids = sequence_starts(mask, real), call.run.given("position_ids")
-    if not len(blocks):
+    if not len(blocks := sequence_starts(mask, real)):
         return []
-    if torch.is_tensor(ids) and ids.shape[1:] == (n,):
-        own = as_numpy(_row(ids, i))
+    ids = [x for x in call.run.given("position_ids") if torch.is_tensor(x)]
+    if ids and ids[-1].shape[1:] == (n,):
+        own = as_numpy(_row(ids[-1], i))
         starts = [j for j in blocks if own[j] <= own[real.argmax()]]
         given = call.run.stack[0].arguments.get("attention_mask")
         # Blocks of the model's own making are chunks of one sequence.

@@ -9,12 +9,11 @@ from attnlib._validation import Array, require_memory
 from attnlib.attention import looks_boolean, softmax_in_place
 from attnlib.heads.head import Head, allowed_scores, as_numpy, held_once
 from attnlib.heads.masks import read_mask
-from attnlib.models._by_hand import HandCall
-from attnlib.models._call import Call, layer_numbers, model_size
+from attnlib.models._call import TOLERANCE, Call, layer_numbers, model_size
+from attnlib.models._fused import FusedCall
 from attnlib.models._places import padding_of
 from attnlib.models._run import same
 
-_TOLERANCE = 1e-4  # on a weight
 _ROUNDING = 0.03  # of an output that a model computes in bfloat16
 _SHORT, _SAMPLED_ROWS = 256, 32  # of more tokens than the first, so many are checked
 
@@ -37,7 +36,7 @@ class Recording:
         if wanted and not obstacle:
             self._require_room(call)
             try:
-                heads = self._checked_heads(call, call.outputs(result))
+                heads = self._checked_heads(call, result)
             except ValueError as error:
                 obstacle = str(error)
         self.calls.append((call.number, heads, obstacle))
@@ -87,11 +86,11 @@ class Recording:
         self.recent = [(copies, n, (tokens, causal, masks)), *self.recent[:1]]
         return tokens, causal, masks
 
-    def _checked_heads(self, call: Call, outputs: Any) -> list[Head]:
+    def _checked_heads(self, call: Call, result: Any) -> list[Head]:
+        if any(x.isnan().any() for x in (call.q, call.k, call.v)):
+            raise ValueError(f"the model's own attention gives NaN in {call.name}")
         call.verify()
         tokens, causal, masks = self._read(call)
-        if outputs[:, :, np.flatnonzero(tokens)].isnan().any():
-            raise ValueError(f"the model's own attention gives NaN in {call.name}")
         q, k, v = (_by_head(as_numpy(x[0]), tokens) for x in (call.q, call.k, call.v))
         heads = [
             Head(
@@ -105,7 +104,7 @@ class Recording:
             )
             for index in range(len(q))
         ]
-        _check(call, heads, np.flatnonzero(tokens), outputs)
+        _check(call, heads, np.flatnonzero(tokens), result)
         return heads
 
 
@@ -146,16 +145,8 @@ def _matmul(a: Array, b: Array) -> Any:
     return (left @ right).numpy()
 
 
-def _check(call: Call, heads: list[Head], places: Array, outputs: Any) -> None:
-    """Refuse heads that do not give the weights and the outputs of the layer."""
-
-    def require(what: str, error: Any, tolerance: float) -> None:
-        if not error <= tolerance:
-            raise ValueError(
-                f"{call.name} disagrees with its heads: its {what} are off by "
-                f"{error:.2g}. It does more than a scale, a cap, a mask and a softmax"
-            )
-
+def _check(call: Call, heads: list[Head], places: Array, result: Any) -> None:
+    """Refuse heads that do not give the weights and the result of the layer."""
     rows = np.arange(n := len(places))
     if n > _SHORT:
         rows = np.union1d(np.random.default_rng(0).choice(n, _SAMPLED_ROWS), [0, n - 1])
@@ -164,14 +155,7 @@ def _check(call: Call, heads: list[Head], places: Array, outputs: Any) -> None:
     weights = call.rebuilt_scores(places[rows], exact).softmax(-1)
     for head, theirs in zip(heads, as_numpy(weights[0][..., places]), strict=True):
         ours = softmax_in_place(*allowed_scores(head, rows, _matmul))
-        require("weights", np.abs(ours - theirs).max(), _TOLERANCE)
-    if isinstance(call, HandCall):  # verify has tied its rounded scores to ours
-        real = torch.as_tensor(np.isin(np.arange(call.q.shape[2]), places))[:, None]
-        rounding = _TOLERANCE + 2 * torch.finfo(call.applied.dtype).eps
-        for block in call.blocks():
-            errors = (call.scores(block).softmax(-1) - call.applied[:, :, block]).abs()
-            require("weights", errors.cpu().where(real[block], 0).max(), rounding)
-        weights = call.applied[:, :, places[rows]].to(exact)
-    v = call.for_each_head(call.v.to(exact))[:, :, places]
-    errors = weights[..., places] @ v - outputs[:, :, places[rows]]
-    require("outputs", errors.abs().max() / (v.abs().max() or 1), _ROUNDING)
+        call.require("weights", np.abs(ours - theirs), TOLERANCE)
+    if isinstance(call, FusedCall):  # by hand, verify has seen the weights themselves
+        errors = call.output_errors(result, places[rows], weights)
+        call.require("outputs", errors, _ROUNDING)

@@ -10,7 +10,7 @@ import torch
 from torch.utils.weak import WeakTensorKeyDictionary
 
 # The origin of a tensor is a set of bits: these, and one for each input and layer.
-_PARAMETERS, _UNKNOWN = 1, 2
+_PARAMETERS, _FOREIGN, _UNKNOWN = 1, 2, 4  # foreign: the parameters of another model
 
 
 def tensors_in(value: Any) -> Iterator[Any]:
@@ -33,12 +33,11 @@ class Frame:
     checkpointed: bool
 
     @cached_property
-    def parameters(self) -> list[str]:
-        return list(inspect.signature(self.module.forward).parameters)
-
-    @property
     def arguments(self) -> dict[str, Any]:
-        return dict(zip(self.parameters, self.args, strict=False)) | self.kwargs
+        """By name, with None for those that were left out."""
+        names = inspect.signature(self.module.forward).parameters
+        given = dict(zip(names, self.args, strict=False))
+        return dict.fromkeys(names) | given | self.kwargs
 
     @property
     def token_shape(self) -> tuple[int, ...]:
@@ -52,13 +51,15 @@ class Frame:
 class Run:
     """What happens between the call of an outermost module and its return."""
 
-    def __init__(self, inputs: Any) -> None:
+    def __init__(self, inputs: Any, own: Any = None) -> None:
+        """Given the model's `own` parameters, all others count as foreign."""
         self.stack: list[Frame] = []
-        self.attended: list[tuple[Any, int | None]] = []  # modules, and their numbers
+        self.attended: dict[tuple[Any, int], int | None] = {}  # Call.place: Call.number
         self.on_return: list[Callable[[Any], None]] = []
         self.read: set[int] = set()  # the ids of the tensors that were operands
         self.traces = WeakTensorKeyDictionary()  # of attention by hand
-        self._origins = WeakTensorKeyDictionary()
+        self._origins = WeakTensorKeyDictionary({x: _PARAMETERS for x in own or ()})
+        self._other_parameters = _PARAMETERS if own is None else _FOREIGN
         self._next_bit, self._self_keys = 2 * _UNKNOWN, set[int]()
         given = list(tensors_in(inputs))
         for i, x in enumerate(given):
@@ -66,10 +67,9 @@ class Run:
             self._origins[x] = self._new_bit() if twin is None else self._origins[twin]
         self._inputs = self._next_bit - 2 * _UNKNOWN
 
-    def given(self, name: str) -> Any:
-        """Return the argument of this name to the innermost module that got one."""
-        found = (frame.arguments.get(name) for frame in reversed(self.stack))
-        return next((x for x in found if x is not None), None)
+    def given(self, name: str) -> list[Any]:
+        """Return this argument of each running module that has it, outermost first."""
+        return [x.arguments[name] for x in self.stack if name in x.arguments]
 
     def derive(self, result: Any, operands: list[Any], name: str) -> None:
         """Note that the function of this name gave the result from these operands."""
@@ -81,14 +81,20 @@ class Run:
             if operands and x is operands[0] and x._base is not None:  # as in a cache
                 self._origins[x._base] = origin | self._origin(x._base)
 
-    def note_attention(
-        self, module: Any, number: Any, result: Any, operands: Any
-    ) -> None:
-        """Count a layer, and mark its result as having passed it."""
-        self.attended.append((module, number))
+    def note_attention(self, result: Any, operands: list[Any]) -> None:
+        """Mark the result of a layer as having passed it."""
         self.derive(result, operands, "attention")
         for x in tensors_in(result):
             self._origins[x] |= self._new_bit()
+
+    def note_own(self, result: Any) -> None:
+        """Mark the result of a part of the model, which ran on its own."""
+        self._origins.update((x, _PARAMETERS | _UNKNOWN) for x in tensors_in(result))
+
+    def are_own(self, operands: list[Any]) -> bool:
+        """Say if they come from the model's parameters, and from no other's."""
+        origins = {self._origin(x) & (_PARAMETERS | _FOREIGN) for x in operands}
+        return origins - {0} == {_PARAMETERS}
 
     def are_learned(self, some: list[Any], others: list[Any]) -> bool:
         """Say if `some` come from parameters alone, unlike `others`, as in a router."""
@@ -112,7 +118,8 @@ class Run:
 
     def _origin(self, x: Any) -> int:
         learned = isinstance(x, torch.nn.Parameter)
-        return int(self._origins.get(x, _PARAMETERS if learned else _UNKNOWN))
+        default = self._other_parameters if learned else _UNKNOWN
+        return int(self._origins.get(x, default))
 
     def _new_bit(self) -> int:
         self._next_bit *= 2

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from attnlib.models._operation import PRODUCTS, Operation, Step, arranged
-from attnlib.models._run import Run
+from attnlib.models._run import Run, is_dense
 
 _PERMUTES = {"transpose", "permute", "movedim", "swapaxes", "t", "T", "mT"}
 _ON_WEIGHTS = _PERMUTES | {"view", "reshape", "flatten", "unflatten", "squeeze"}
@@ -20,6 +20,7 @@ _ON_WEIGHTS |= {"contiguous", "clone", "detach", "dropout", "mul", "div", "where
 _ON_WEIGHTS |= {"masked_fill", "setitem", "nan_to_num", "getitem", "expand"}
 _ON_SCORES = _ON_WEIGHTS | {"add", "sub", "tanh", "max", "maximum", "clamp", "clip"}
 _ON_SCORES |= {"clamp_min", "fill_diagonal", "tril", "triu"}
+_LIKE_SOFTMAX = {"exp", "exp2", "sigmoid", "softmin", "gumbel_softmax"}
 _ROW_MAXIMA = {f"its scores pass through {x}" for x in ("max", "amax")}
 PROJECTIONS = PRODUCTS | {"linear", "conv1d", "conv2d", "tensordot", "inner", "mv"}
 _LONGEST = 32  # steps; a longer path is a residual stream, whose terms we must not hold
@@ -39,7 +40,7 @@ class Trace:
     shape: tuple[int, ...] = ()  # of their product
     heads: tuple[int, ...] = ()  # the finest split of the batch and heads so far
     scale: Any = 1.0
-    cap: float | None = None
+    cap: Any = None
     # Of weights: the scores and their Trace, until values are met.
     source: Any = None
 
@@ -121,12 +122,13 @@ def _softmax(run: Run, operation: Operation, y: Any) -> tuple[Any, Trace | None]
 def _after(trace: Trace, name: str, step: Step, x: Any, y: Any) -> Trace | None:
     """Return the Trace of y = step(x)."""
     same_size = y.numel() == x.numel()
-    known = same_size and name in (_ON_WEIGHTS if trace.weights else _ON_SCORES)
+    steps = _ON_WEIGHTS if trace.weights else _ON_SCORES
+    known = same_size and is_dense(y) and name in steps
     if name in PROJECTIONS and not (same_size and y.ndim > 3):  # or it may mix heads
         return None
     if trace.doubtful:
         return trace if known else None
-    if name in ("exp", "exp2", "sigmoid") and not trace.weights:
+    if name in _LIKE_SOFTMAX and not trace.weights:
         return Trace(True, trace.lost or f"it takes {name} of its scores, not softmax")
     cause = f"its {'weights' if trace.weights else 'scores'} pass through {name}"
     cause += ", as with learned sink logits" if name == "cat" else ""
@@ -148,8 +150,9 @@ def _after(trace: Trace, name: str, step: Step, x: Any, y: Any) -> Trace | None:
         other = torch.as_tensor(next(iter(step.others.values())), dtype=torch.float64)
         factor = other.detach() if name == "mul" else 1 / other.detach()
         if factor.numel() == 1:
-            trace.scale = trace.scale * factor.item()
-            trace.cap = trace.cap and trace.cap * abs(factor.item())
+            trace.scale = trace.scale * factor.squeeze()
+            if trace.cap is not None:
+                trace.cap = trace.cap * factor.squeeze().abs()
         elif not (factor := factor.expand(x.shape).permute(trace.order)).stride(-1):
             trace.scale = trace.scale * factor[..., :1]  # one for each head or query
     return trace

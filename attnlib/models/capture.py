@@ -23,7 +23,7 @@ def capture_heads(
 ) -> list[Head]:
     """Run a PyTorch model once on one sequence, and return its attention heads.
 
-    Needs torch. Every head is checked against the layer's real output, and the model
+    Needs torch. Every head is checked against what its layer computed, and the model
     is left as it was found. See :doc:`/book/17-your-model`.
 
     Parameters

@@ -93,9 +93,14 @@ def in_groups(q, k, v):
     return ((q @ k.mT * SCALE + ADDED).softmax(-1) @ v).flatten(1, 2)
 
 
+def through_linalg(q, k, v):
+    scores = torch.linalg.matmul(q, k.mT) * SCALE + ADDED
+    return torch.linalg.matmul(torch.special.softmax(scores, -1), v)
+
+
 FORMS = [filled, in_place, assigned, with_bmm, with_baddbmm, with_einsum, tokens_first]
 FORMS += [in_columns, transposed, stabilised, multiplied, finite, finite_and_fused]
-FORMS += [in_groups, triangular]
+FORMS += [in_groups, triangular, through_linalg]
 FULL = weights_of(Q, K, is_causal=True)
 
 
@@ -222,12 +227,13 @@ def broadcast(q, k, v):
 
 UNKNOWN = {
     "exp of its scores": exponentials,
+    "softmin of its scores": lambda q, k, v: F.softmin(scores(q, k), -1) @ v,
     "its weights twice": twice,
     "learned sink logits": sinks,
     "no product of queries": broadcast,
     "no product of queries and": lambda q, k, v: (-torch.cdist(q, k)).softmax(-1) @ v,
     "through relu": lambda q, k, v: scores(q, k).relu().softmax(-1) @ v,
-    "more than a product": lambda q, k, v: (scores(q, k) * SEEN).softmax(-1) @ v,
+    "more than a scale": lambda q, k, v: (scores(q, k) * SEEN).softmax(-1) @ v,
     "through sub": lambda q, k, v: (
         (scores(q, k).softmax(-1) - scores(k, q).softmax(-1)) @ v
     ),
@@ -246,10 +252,22 @@ def test_what_cannot_be_followed_is_refused_by_name(cause, form):
         model(X)
 
 
-def test_weights_that_change_after_the_softmax_make_no_head():
-    model = Function(lambda q, k, v: (scores(q, k).softmax(-1) * SEEN) @ v)
+def through_a_view(q, k, v):
+    used = scores(q, k).softmax(-1)
+    used[..., 0].zero_()
+    return used @ v
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    "form", [through_a_view, lambda q, k, v: (scores(q, k).softmax(-1) / 2) @ v]
+)
+def test_weights_that_change_after_the_softmax_are_refused(form, dtype):
+    model, inputs = Function(form).eval(), [x.to(dtype) for x in (Q, K, V)]
     with pytest.raises(ValueError, match="its weights are off"):
-        capture_heads(model, Q, K, V)
+        capture_heads(model, *inputs)
+    with pytest.raises(ValueError, match="its weights are off"), limit_keys(model, 9):
+        model(*inputs)
 
 
 class Router(nn.Module):
@@ -290,9 +308,21 @@ def test_a_router_is_left_alone(route, mix):
         assert_allclose(model(X).detach(), expected.detach(), atol=1e-5)
 
 
-def test_a_sparse_product_is_left_alone():
-    graph = Function(lambda x: (torch.eye(10).to_sparse() @ x[0])[None])
-    assert len(capture_heads(nn.Sequential(graph, OneHead()), X)) == 1
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda x: (torch.eye(10).to_sparse() @ x[0])[None],
+        lambda x: (x[0] @ x[0].T * torch.eye(10).to_sparse()).to_dense() @ x,
+        lambda x: torch.einsum("bii,bid->bid", x @ x.mT, x),
+        lambda x: torch.einsum("iik,jk->ij", x.expand(10, -1, -1), x[0]) @ x,
+        lambda x: torch.vmap(lambda y: y @ y.T / y.norm())(x) @ x,
+    ],
+)
+def test_other_products_are_left_alone_in_the_model_and_beside_it(product):
+    model, expected = nn.Sequential(Function(product), OneHead()), product(X)
+    assert len(capture_heads(model, X)) == 1
+    with limit_keys(model, 2):
+        assert product(X).equal(expected)
 
 
 def test_a_softmax_of_similarities_is_left_alone():
@@ -331,6 +361,18 @@ def test_forward_may_be_called_directly_and_no_other_method_escapes():
         assert filled(Q, K, V).allclose(FULL @ V, atol=1e-5)  # it is not the model's
         with pytest.raises(ValueError, match="outside any forward method"):
             model.encode(X)
+
+
+def test_a_learned_mixture_outside_any_forward_is_left_alone():
+    model = OneHead()
+    codes = model.qkv.weight
+
+    def mixture(x):
+        return (x @ codes.T).softmax(-1) @ codes
+
+    expected = mixture(X)
+    with limit_keys(model, 2):
+        assert mixture(X).equal(expected)
 
 
 def test_flex_attention_is_refused():

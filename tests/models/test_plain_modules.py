@@ -207,6 +207,23 @@ def test_half_precision_and_autocast_keep_the_numbers_that_were_used():
     assert_allclose(heads[0].q, (9 * Q[0, 0]).bfloat16().float())
 
 
+def test_sharp_multihead_attention_in_bfloat16_may_return_its_weights():
+    torch.manual_seed(0)
+    model, x = (
+        nn.MultiheadAttention(64, 4).bfloat16(),
+        12 * tokens(40, 1, 64).bfloat16(),
+    )
+    asked, fused = (
+        weights(capture_heads(model, x, x, x, need_weights=y)) for y in (True, False)
+    )
+    assert_allclose(asked, fused)
+
+
+def test_a_layer_that_gives_nan_is_named():
+    with pytest.raises(ValueError, match="gives NaN in Function"):
+        capture_heads(Function(), Q, K.log(), V)
+
+
 def test_what_torch_really_returns_is_checked():
     class Doubled(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):

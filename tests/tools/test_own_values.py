@@ -38,7 +38,7 @@ def test_a_true_statement_is_not_refuted(case):
     [
         ((1, "gamma, psi = 2, 1", "edge-in-width"), "take γ ≤ 1"),
         ((9, "tilts = np.array([0.5, 3])", "one-query-clt: dist"), "three zones"),
-        ((16, "n, d = 128, 16", "cosine-recursion: a layer"), "these have p = 2"),
+        ((16, "n, d = 128, 16", "cosine-recursion: a layer"), "cannot tell it"),
         ((19, "p, gamma = 256, 1.5", "sphere-context: half"), "too many keys"),
     ],
 )

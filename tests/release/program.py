@@ -177,6 +177,19 @@ def added_in_0_3():
     yield "cosines", attnlib.predict_cosines(X, 3, **design, rng=0)
 
 
+def added_in_0_4():
+    X = np.random.default_rng(0).standard_normal((32, 64))
+    design = {"sigma": 0.1, "head_dim": 16, "n_heads": 2, "qk_norm": True}
+    for norm in "pre", "post", "both":
+        yield (
+            f"blocks, {norm}",
+            attnlib.predict_cosines(X, 3, **design, norm=norm, rng=0),
+        )
+    q, k, v = np.random.default_rng(0).standard_normal((3, 256, 16))
+    head = attnlib.Head(q, k, v, causal=True, layer=0, index=0)
+    yield "default budget", attnlib.token_budget(head, 0.3, rng=0).formula_keys
+
+
 def heads_to_store():
     """Return heads that use every field of the head file."""
     x = np.arange(6.0).reshape(3, 2) / 4
@@ -198,5 +211,6 @@ def checks():
 
 @functools.cache
 def results():
-    parts = attention, spectrum, tokens, heads, added_in_0_2, added_in_0_3, checks
+    added = added_in_0_2, added_in_0_3, added_in_0_4
+    parts = attention, spectrum, tokens, heads, *added, checks
     return {name: np.asarray(x).tolist() for part in parts for name, x in part()}

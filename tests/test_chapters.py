@@ -110,8 +110,9 @@ def has_one_generator(code):
 
 
 def test_one_generator_made_in_the_first_cell(path):
-    own = [code for code in files.code(path) if not code.startswith("# Copy this cell")]
-    assert has_one_generator(own)
+    first, *rest = files.code(path)
+    own = [code for code in rest if not code.startswith("# Copy this cell")]
+    assert has_one_generator([first, *own])
 
 
 @pytest.mark.parametrize("other", [SEED, "np.random.normal()", "draw(rng=0)"])

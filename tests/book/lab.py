@@ -52,4 +52,8 @@ def jupyterlab(command, folder, environment=os.environ):
             yield {**details, "log": log}
         finally:
             server.terminate()
+            # Its kernels stop at once, but an idle worker thread may keep it alive.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                server.wait(10)
+            server.kill()
             server.wait()

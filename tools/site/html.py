@@ -69,9 +69,7 @@ def _let_sentences_wrap(body: BeautifulSoup) -> None:
 
 
 def _link_figures(body: BeautifulSoup) -> None:
-    for image in body.select(
-        ".cell_output img[src^='../_images/'], .attn-workbench img"
-    ):
+    for image in body.select("img[src^='../_images/'], .attn-workbench img"):
         address = "#" if image["src"].startswith("data:") else image["src"]
         link = {"class": "enlarge", "href": address, "title": "Enlarge"}
         image.wrap(body.new_tag("a", attrs=link))

@@ -1,6 +1,7 @@
 """Published addresses still lead somewhere, and Jupyter's numbers are the site's."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -60,8 +61,9 @@ def test_the_notation_and_the_workbenches_link_to_the_pages_that_they_name():
     chapters = article("notation").select("tbody td:nth-child(3)")
     assert chapters
     for cell in chapters:
-        linked = [str(pages.number(link["href"])) for link in cell("a")]
-        assert linked == re.findall(r"\d+", cell.text)
+        titles = [pages.short_title(Path(link["href"])) for link in cell("a")]
+        linked = [title.removeprefix("ch. ") for title in titles]
+        assert linked == re.findall(r"\w+", cell.text)
     benches = [
         b for p in pages.paths() for b in article(p.stem)(class_="attn-workbench")
     ]

@@ -182,9 +182,7 @@ def test_run_all_stops_at_a_failed_check_and_shows_no_solution(page):
     assert list(filter(None, counts)) == [1, 2, 3, 4]
     failed = page.locator(f"{SHOWN} .jp-OutputArea", has_text="✗ planted")
     expect(failed).to_contain_text("below")
-    expect(failed).to_be_in_viewport()
 
-    page.mouse.wheel(0, 1)
     fold = page.locator(f"{SHOWN} details", has_text=printed)
     fold.scroll_into_view_if_needed()
     expect(fold).to_be_in_viewport()

@@ -87,7 +87,7 @@ def test_a_tap_enlarges_a_figure_and_another_puts_it_back(page):
 
 def test_the_drawer_closes_on_the_chosen_section(page):
     visit(page, address(CHAPTER))
-    for heading in "Exercises", "The setting":
+    for heading in "Exercises", "Removing the Perron mode":
         page.locator(".secondary-toggle:visible").tap()
         page.locator("dialog[open]").get_by_role("link", name=heading).tap()
         expect(page.locator("dialog[open]")).to_have_count(0)

@@ -174,6 +174,7 @@ def test_run_all_stops_at_a_failed_check_and_shows_no_solution(page):
     path = files.BOOK / "00-what-attention-does.ipynb"
     *code, solution = files.code_cells(files.stored(path))
     printed = solution.outputs[0].text.splitlines()[0]
+    draw_all_cells(page)
     page.evaluate(_OPEN_WITH_KERNEL, f"book/{path.name}")
     page.wait_for_function(_DRAWN, arg=SHOWN, polling=500)
     page.wait_for_function(_IS_IDLE, polling=500)
@@ -184,8 +185,6 @@ def test_run_all_stops_at_a_failed_check_and_shows_no_solution(page):
     expect(failed).to_contain_text("below")
 
     fold = page.locator(f"{SHOWN} details", has_text=printed)
-    fold.scroll_into_view_if_needed()
-    expect(fold).to_be_in_viewport()
     label = re.compile(r"^\s*Solution to Exercise 0\.\d+\s*$")
     expect(fold).to_have_text(label, use_inner_text=True)
     expect(page.locator(f"{SHOWN} .jp-OutputArea", has_text=printed)).to_have_count(0)

@@ -9,7 +9,7 @@
   };
   const isCut = (thing) => {
     const box = thing.getBoundingClientRect();
-    if (thing.matches("pre")) return thing.scrollWidth > thing.clientWidth + 2 && !scrollsWithCue(thing);
+    if (thing.matches("pre")) return thing.scrollWidth > box.width + 2 && !scrollsWithCue(thing);
     for (let node = thing.parentElement; node; node = node.parentElement) {
       if (getComputedStyle(node).overflowX === "visible" && !node.matches("article, .admonition"))
         continue;

@@ -185,6 +185,8 @@ def test_run_all_stops_at_a_failed_check_and_shows_no_solution(page):
     expect(failed).to_contain_text("below")
 
     fold = page.locator(f"{SHOWN} details", has_text=printed)
+    fold.scroll_into_view_if_needed()
+    expect(fold).to_be_in_viewport()
     label = re.compile(r"^\s*Solution to Exercise 0\.\d+\s*$")
     expect(fold).to_have_text(label, use_inner_text=True)
     expect(page.locator(f"{SHOWN} .jp-OutputArea", has_text=printed)).to_have_count(0)
